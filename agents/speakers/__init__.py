@@ -1,0 +1,1 @@
+"""The built-in speakers. `refgame_agents.catalog` names them."""

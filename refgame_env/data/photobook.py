@@ -1,0 +1,86 @@
+"""PhotoBook (Haber et al. 2019), in the chains and splits of Takmaz et al. 2020 and 2023."""
+
+import json
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from refgame_env.data.download import checksums, fetch
+from refgame_env.dataset import Chain, Dataset, Mention
+from refgame_env.encoders import encode_gallery
+from refgame_env.fingerprints import code_digest, digest
+from refgame_env.gallery import Gallery
+from refgame_env.store import cached
+
+DOMAINS = ("appliances", "food", "indoor", "outdoor", "vehicles")
+SPLITS = ("train", "val", "test_seen", "test_unseen")
+
+
+class PhotoGallery(Gallery):
+    """The COCO photos that the rounds use. They are fetched when one is first needed."""
+
+    def __init__(self, encoder: str, device: str) -> None:
+        self._names = [name for name in checksums() if name.endswith(".jpg")]
+        self._encoder, self._device = encoder, device
+        ids = [str(int(Path(name).stem.rpartition("_")[2])) for name in self._names]
+        super().__init__(ids, digest(checksums(), encoder, code_digest(__name__)))
+
+    @cached_property
+    def _paths(self) -> list[Path]:
+        return fetch(self._names)
+
+    def picture(self, image: int) -> NDArray[np.uint8]:
+        with Image.open(self._paths[image]) as photo:
+            return np.array(photo.convert("RGB"))
+
+    def _compute_features(self) -> NDArray[np.float32]:
+        def encode() -> dict[str, NDArray[np.float32]]:
+            self.picture(0)  # missing photos should fail before the encoder is downloaded
+            return {"features": encode_gallery(self, self._encoder, self._device)}
+
+        return cached("features", self.fingerprint, encode)["features"]
+
+
+def load_photobook(encoder: str, device: str) -> Dataset:
+    gallery = PhotoGallery(encoder, device)
+    source = digest(checksums(), code_digest(__name__))
+    return Dataset("photobook", gallery, _read_chains(gallery), source)
+
+
+def _read_chains(gallery: Gallery) -> Iterator[Chain]:
+    parts = list(product(SPLITS, DOMAINS))
+    paths = fetch(
+        [
+            f"chains-domain-specific/{domain}/{split}_text_{kind}"
+            for split, domain in parts
+            for kind in ("utterances.pickle", "chains.json")
+        ]
+    )
+    index = {image_id: image for image, image_id in enumerate(gallery.ids)}
+    for (split, domain), utterances, chains in zip(parts, paths[::2], paths[1::2], strict=True):
+        with utterances.open("rb") as file:
+            records = _DataUnpickler(file).load()
+        for chain in json.loads(chains.read_bytes()):
+            mentions = []
+            for key in chain["utterances"]:
+                record = records[tuple(key)]
+                name, text = "-".join(map(str, key)), " ".join(record["utterance"])
+                images = [index[image_id] for image_id in record["image_set"]]
+                mentions.append(Mention(name, text, images, record["target"][0]))
+            yield Chain(split, domain, mentions)
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """Reads plain data, and refuses any pickle that would run code."""
+
+    def find_class(self, module: str, name: str) -> type:
+        if (module, name) == ("collections", "defaultdict"):
+            return defaultdict
+        raise pickle.UnpicklingError(f"{module}.{name} has no place in PhotoBook's files")

@@ -1,0 +1,12 @@
+"""The one exception that means "the input is wrong", as opposed to a bug."""
+
+from collections.abc import Collection
+
+
+class RefgameError(ValueError):
+    """A mistake that the user can fix. The message is one line and says how."""
+
+
+def require_one_of(kind: str, name: object, known: Collection[str]) -> None:
+    if name not in known:
+        raise RefgameError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")

@@ -1,0 +1,35 @@
+"""A dataset's pictures and their features, which live once and load on use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Gallery(ABC):
+    def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
+        """`fingerprint` changes whenever the pictures or their features would."""
+        self.ids = np.array(ids, object)
+        self.fingerprint = fingerprint
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __deepcopy__(self, memo: object) -> "Gallery":
+        return self
+
+    @abstractmethod
+    def picture(self, image: int) -> NDArray[np.uint8]:
+        """[height, width, 3] RGB pixels. Sizes may differ between pictures."""
+
+    @abstractmethod
+    def _compute_features(self) -> NDArray[np.float32]: ...
+
+    @cached_property
+    def features(self) -> NDArray[np.float32]:
+        """[N, D], read-only."""
+        features = self._compute_features()
+        features.flags.writeable = False
+        return features
