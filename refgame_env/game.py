@@ -1,0 +1,200 @@
+"""The state of a game in progress, which every environment shares.
+
+A game is played at one table, or at B tables in step. The same code serves both: it indexes the
+dealt rounds with an integer or with a slice, so a single table's arrays have no batch axis.
+"""
+
+import secrets
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refgame_env import rules
+from refgame_env.dataset import Dataset
+from refgame_env.dealer import Dealer
+from refgame_env.errors import RefgameError
+from refgame_env.observations import Observation
+from refgame_env.options import Options, require_integer
+from refgame_env.packing import Packer
+from refgame_env.rounds import Rounds
+from refgame_env.spaces import LISTENER, SPEAKER, picture_table
+from refgame_env.utterances import Utterances
+
+_BLOCK = 256  # rounds dealt at once: one costs nearly as much as hundreds
+
+
+@dataclass(slots=True)
+class Hand:
+    """The round at each table, and how far it has got."""
+
+    block: Rounds
+    rows: slice
+    utterances: Utterances | None = None
+    choices: NDArray[np.int64] | None = None
+
+    @property
+    def rounds(self) -> Rounds:
+        return self.block[self.rows]
+
+
+class Game:
+    """`reset`, then `say`, `choose` and, unless that finished the episode, `next_round`."""
+
+    def __init__(self, dataset: Dataset | str, options: Options, tables: int | None = None) -> None:
+        self.dataset = options.load(dataset)
+        self.options = options
+        self.tables = tables
+        self.hand: Hand | None = None
+        self.turn: str | None = None
+        """Who acts next: nobody before the first reset or after the episode."""
+
+        self._size = 1 if tables is None else require_integer("num_envs", tables, least=1)
+        self._split = self._load_split()
+        self._episode_length = self._count_rounds()
+        self._pictures = picture_table(self.dataset.gallery, options)
+        self._packer = Packer(self.dataset)
+        self._dealer: Dealer | None = None
+
+        self._scalar = (1,) if tables is None else (tables, 1)
+        self._nothing, self._no, self._yes = (np.full(self._scalar, n) for n in (-1, 0, 1))
+        self._silence = self._hear([""] * self._size)
+
+    def reset(self, seed: int | None = None) -> None:
+        """Begin an episode. Without a seed, the stream of rounds goes on."""
+        if seed is not None:
+            self._restart(require_integer("seed", seed, least=0), visit=0)
+        elif self._dealer is None:
+            self._restart(secrets.randbits(63), visit=0)
+        elif self.options.rounds_per_episode == "all" and self._dealt % len(self._split):
+            # An episode was cut short: what is left of its pass would not be the whole split.
+            self._restart(self._dealer.seed, visit=self._dealt // len(self._split) + 1)
+        self._played = 0
+        self._last = {"last_choice": self._nothing, "last_round": self._nothing}
+        self._said: dict[tuple[int, int], list[str]] = {}  # by table and target picture
+        self.next_round()
+
+    def next_round(self) -> None:
+        if self._cursor == len(self._block):
+            self._deal_block()
+        start = self._cursor
+        self._cursor += self._size
+        self._dealt += self._size
+        self.hand = hand = Hand(self._block, slice(start, self._cursor))
+        columns, at = self._columns, start if self.tables is None else hand.rows
+        if self.options.previous == "own":
+            hand.block, hand.rows = self._recall(hand.rounds), slice(None)
+            columns, at = self._speaker_columns(hand.block), 0 if self.tables is None else hand.rows
+        self._speaker_sees = {name: column[at] for name, column in columns.items()} | self._last
+        self._listener_hears = self._silence
+        self.turn = SPEAKER
+
+    def require_turn(self, role: str | None = None) -> Hand:
+        """The hand in play, provided that someone, or `role`, is to act."""
+        if self.hand is None or self.turn is None or (role and role != self.turn):
+            raise RefgameError("no episode is in progress; call reset() before step()")
+        return self.hand
+
+    def say(self, utterances: Utterances, observed: bool = True) -> None:
+        """If nobody will `observe` as the listener, token ids need not be turned into text."""
+        hand = self.require_turn(SPEAKER)
+        if observed:
+            self._listener_hears = self._hear(utterances.texts)
+        hand.utterances = utterances
+        self.turn = LISTENER
+
+    def choose(self, choices: NDArray[np.int64]) -> NDArray[np.float64]:
+        """End the round with the listener's choices [B], and return the rewards [B]."""
+        hand = self.require_turn(LISTENER)
+        if self.options.previous == "own":
+            self._remember(hand)
+        hand.choices = choices
+        self._last = {
+            "last_choice": choices.reshape(self._scalar),
+            "last_round": self._speaker_sees["round"],
+        }
+        self._speaker_sees |= self._last
+        self._played += 1
+        self.turn = None
+        return rules.reward(hand.block.target[hand.rows], choices)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the episode's last round has been played."""
+        return self._played == self._episode_length
+
+    def observe(self, role: str) -> Observation:
+        """What `role` sees now, in arrays that are the caller's to keep."""
+        if self.hand is None:
+            raise RefgameError("there is nothing to observe yet; call reset() first")
+        if role == SPEAKER:
+            observation = {name: value.copy() for name, value in self._speaker_sees.items()}
+        else:
+            observation = {name: value.copy() for name, value in self._listener_hears.items()}
+            observation["images"] = self._speaker_sees["images"].copy()
+        observation["my_turn"] = (self._yes if role == self.turn else self._no).copy()
+        if self._pictures is not None:
+            observation[self.options.observation] = self._pictures.take(observation["images"], 0)
+        return observation
+
+    def _load_split(self) -> Rounds:
+        split, domain = self.options.split, self.options.domain
+        rounds = self.dataset.split(split, domain)
+        if not len(rounds):
+            raise RefgameError(f"the split {split!r} has no rounds of the domain {domain!r}")
+        return rounds if self.options.previous == "human" else rounds.without_previous()
+
+    def _count_rounds(self) -> int:
+        if self.options.rounds_per_episode != "all":
+            return self.options.rounds_per_episode
+        if len(self._split) % self._size:
+            raise RefgameError(
+                f'rounds_per_episode="all" shares {len(self._split)} rounds among the '
+                f"environments, so num_envs must divide that; {self._size} does not"
+            )
+        return len(self._split) // self._size
+
+    def _restart(self, seed: int, visit: int) -> None:
+        self._dealer = Dealer(self._split, seed, visit)
+        self._dealt = visit * len(self._split)
+        self._deal_block()
+
+    def _deal_block(self) -> None:
+        assert self._dealer
+        self._block = self._dealer.deal(self._size * max(1, _BLOCK // self._size))
+        self._columns = self._speaker_columns(self._block)
+        self._cursor = 0
+
+    def _speaker_columns(self, rounds: Rounds) -> Observation:
+        previous_bytes, previous_tokens = self._packer.pack(rounds.previous.tolist())
+        return {
+            "images": rounds.images,
+            "round": rounds.ids[:, None],
+            "target": rounds.target[:, None],
+            "domain": rounds.domain[:, None],
+            "mention": rounds.mention[:, None],
+            "key": rounds.keys[:, None],
+            "previous_bytes": previous_bytes,
+            "previous_tokens": previous_tokens,
+        }
+
+    def _hear(self, texts: list[str]) -> Observation:
+        encoded, tokens = self._packer.pack(texts)
+        if self.tables is None:
+            encoded, tokens = encoded[0], tokens[0]
+        return {"utterance_bytes": encoded, "utterance_tokens": tokens}
+
+    def _remember(self, hand: Hand) -> None:
+        assert hand.utterances is not None
+        targets = enumerate(hand.rounds.target_image.tolist())
+        for target, text in zip(targets, hand.utterances.texts, strict=True):
+            self._said.setdefault(target, []).append(text)
+
+    def _recall(self, rounds: Rounds) -> Rounds:
+        """The rounds, with the mentions of this episode in place of the dataset's."""
+        said = [self._said.get(target, []) for target in enumerate(rounds.target_image.tolist())]
+        return replace(
+            rounds,
+            previous=np.array([texts[-1] if texts else "" for texts in said], object),
+            mention=np.array([len(texts) + 1 for texts in said]),
+        )

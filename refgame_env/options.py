@@ -1,0 +1,67 @@
+"""The options that every environment takes."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, Literal
+
+from refgame_env.data import load_dataset
+from refgame_env.dataset import Dataset
+from refgame_env.errors import RefgameError, require_one_of
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
+
+
+@dataclass(frozen=True)
+class Options:
+    split: str = "train"
+    domain: str | None = None
+    """None plays every domain."""
+    rounds_per_episode: int | Literal["all"] = 1
+    """With "all", an episode is the split exactly once."""
+    previous: Literal["human", "none", "own"] = "human"
+    """The previous mention: the dataset's, none, or the speaker's own in this episode."""
+    observation: Literal["features", "indices", "pixels"] = "features"
+    """What an observation holds of the candidates, beside their indices."""
+    picture_size: int = 64
+    """The side of a picture in pixel observations."""
+    render_mode: str | None = None
+    encoder: str | None = None
+    """The encoder of a dataset of photos that is given by name."""
+
+    def __post_init__(self) -> None:
+        require_one_of("previous", self.previous, ("human", "none", "own"))
+        require_one_of("observation", self.observation, ("features", "indices", "pixels"))
+        require_integer("picture_size", self.picture_size, least=1)
+        if self.rounds_per_episode != "all":
+            require_integer('rounds_per_episode, unless "all",', self.rounds_per_episode, least=1)
+        if self.render_mode is not None:
+            require_one_of("render_mode", self.render_mode, RENDER_MODES)
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> "Options":
+        for name in given:
+            require_one_of("option", name, [field.name for field in fields(cls)])
+        return cls(**given)
+
+    def load(self, dataset: Dataset | str) -> Dataset:
+        if not isinstance(dataset, Dataset | str):
+            raise RefgameError(f"dataset must be a Dataset or its name, not {brief(dataset)}")
+        if self.encoder is None:
+            return load_dataset(dataset) if isinstance(dataset, str) else dataset
+        if isinstance(dataset, Dataset) or dataset == "shapes":
+            raise RefgameError("this dataset has its features already; leave out `encoder`")
+        return load_dataset(dataset, self.encoder)
+
+
+def require_integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+        raise RefgameError(f"{name} must be an integer of at least {least}, not {brief(value)}")
+    return int(value)
+
+
+def brief(value: object) -> str:
+    """A value as it fits in a one-line message."""
+    if getattr(value, "ndim", 0):
+        array: Any = value
+        return f"an array of {array.dtype} with shape {tuple(array.shape)}"
+    return " ".join(repr(value).split())[:60]

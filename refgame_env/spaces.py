@@ -1,0 +1,68 @@
+"""Each role's spaces. Observations are flat Dicts of Boxes, which every RL library can read."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space
+from numpy.typing import NDArray
+from PIL import Image
+
+from refgame_env.dataset import Dataset
+from refgame_env.gallery import Gallery
+from refgame_env.options import Options
+from refgame_env.randomness import KEY_LIMIT
+from refgame_env.utterances import MAX_TEXT_BYTES
+
+SPEAKER, LISTENER = "speaker_0", "listener_0"
+
+
+def action_space(role: str, dataset: Dataset) -> Space[Any]:
+    if role == SPEAKER:
+        return MultiDiscrete([len(dataset.vocabulary)] * dataset.max_tokens)
+    return Discrete(dataset.candidate_count)
+
+
+def observation_space(role: str, dataset: Dataset, options: Options) -> Dict:
+    count, last_round = dataset.candidate_count, len(dataset.rounds) - 1
+    boxes: dict[str, Space[Any]] = {
+        "my_turn": _integers(0, 1),
+        "images": _integers(0, len(dataset.gallery) - 1, count),
+    }
+    if (table := picture_table(dataset.gallery, options)) is not None:
+        low, high = (0, 255) if options.observation == "pixels" else (table.min(), table.max())
+        boxes[options.observation] = Box(low, high, (count, *table.shape[1:]), table.dtype.type)
+    text = "previous" if role == SPEAKER else "utterance"
+    boxes[f"{text}_bytes"] = Box(0, 255, (MAX_TEXT_BYTES,), np.uint8)
+    boxes[f"{text}_tokens"] = _integers(0, len(dataset.vocabulary) - 1, dataset.max_tokens)
+    if role == SPEAKER:
+        # A speaker's own mentions of a picture are limited only by the episode's length.
+        mentions = KEY_LIMIT if options.previous == "own" else int(dataset.rounds.mention.max())
+        boxes |= {
+            "round": _integers(0, last_round),
+            "target": _integers(0, count - 1),
+            "domain": _integers(0, len(dataset.domains) - 1),
+            "mention": _integers(1, mentions),
+            "key": _integers(0, KEY_LIMIT - 1),
+            "last_choice": _integers(-1, count - 1),
+            "last_round": _integers(-1, last_round),
+        }
+    return Dict(boxes)
+
+
+def picture_table(gallery: Gallery, options: Options) -> NDArray[Any] | None:
+    """[N, ...] what an observation holds of each picture, if anything beside its index."""
+    if options.observation == "pixels":
+        return _thumbnails(gallery, options.picture_size)
+    return gallery.features if options.observation == "features" else None
+
+
+@lru_cache(maxsize=4)
+def _thumbnails(gallery: Gallery, side: int) -> NDArray[np.uint8]:
+    pictures = (Image.fromarray(gallery.picture(image)) for image in range(len(gallery)))
+    return np.stack([np.asarray(picture.resize((side, side))) for picture in pictures])
+
+
+def _integers(low: int, high: int, length: int = 1) -> Box:
+    # Gymnasium warns of a Box with only one value, as `domain` has in a dataset of one domain.
+    return Box(low, max(high, low + 1), (length,), np.int64)
