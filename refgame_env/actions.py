@@ -1,6 +1,6 @@
 """Checking actions. `tables` is a vector environment's size, or None for a single action."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,12 @@ from refgame_env.errors import RefgameError
 from refgame_env.options import brief
 from refgame_env.rules import as_utterances
 from refgame_env.utterances import Utterances
+
+
+class SaidTokens(Utterances):
+    """A single action of token ids, which are kept so that the text need not be encoded again."""
+
+    ids: list[int]
 
 
 def parse_utterances(action: Any, dataset: Dataset, tables: int | None) -> Utterances:
@@ -28,13 +34,19 @@ def parse_utterances(action: Any, dataset: Dataset, tables: int | None) -> Utter
             f"the speaker's action must be {wanted} at most {width} token ids, not {brief(action)}"
         )
     _require_below(len(dataset.vocabulary), tokens, "a token id")
-    return Utterances.from_tokens(tokens if batch else tokens[None], dataset.vocabulary)
+    if batch:
+        return Utterances.from_tokens(tokens, dataset.vocabulary)
+    said = cast("SaidTokens", SaidTokens.from_tokens(tokens[None], dataset.vocabulary))
+    said.ids = tokens.tolist()
+    return said
 
 
 def parse_choices(
     action: Any, dataset: Dataset, tables: int | None, what: str = "the listener's action"
 ) -> NDArray[np.int64]:
     """[B] places among the candidates."""
+    if tables is None and type(action) in (int, np.int64) and 0 <= action < dataset.candidate_count:
+        return np.array([action])  # the usual case, which needs no array to be checked
     choices = _integers(action)
     if choices is None or choices.shape not in ([(), (1,)] if tables is None else [(tables,)]):
         wanted = "an integer" if tables is None else f"{tables} integers, one per round"

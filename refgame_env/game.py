@@ -6,17 +6,19 @@ dealt rounds with an integer or with a slice, so a single table's arrays have no
 
 import secrets
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env import rules
+from refgame_env.actions import SaidTokens
 from refgame_env.dataset import Dataset
 from refgame_env.dealer import Dealer
 from refgame_env.errors import RefgameError
 from refgame_env.observations import Observation
 from refgame_env.options import Options, require_integer
-from refgame_env.packing import Packer
+from refgame_env.packing import Packed, Packer, previous_records
 from refgame_env.rounds import Rounds
 from refgame_env.spaces import LISTENER, SPEAKER, picture_table
 from refgame_env.utterances import Utterances
@@ -54,11 +56,14 @@ class Game:
         self._episode_length = self._count_rounds()
         self._pictures = picture_table(self.dataset.gallery, options)
         self._packer = Packer(self.dataset)
+        self._previous = None
+        if options.previous == "human":
+            self._previous = previous_records(self.dataset, options.split)
         self._dealer: Dealer | None = None
 
-        self._scalar = (1,) if tables is None else (tables, 1)
-        self._nothing, self._no, self._yes = (np.full(self._scalar, n) for n in (-1, 0, 1))
-        self._silence = self._hear([""] * self._size)
+        scalar = (1,) if tables is None else (tables, 1)
+        self._nothing, self._no, self._yes = (np.full(scalar, n) for n in (-1, 0, 1))
+        self._silence = self._hear(Utterances([""] * self._size))
 
     def reset(self, seed: int | None = None) -> None:
         """Begin an episode. Without a seed, the stream of rounds goes on."""
@@ -70,7 +75,7 @@ class Game:
             # An episode was cut short: what is left of its pass would not be the whole split.
             self._restart(self._dealer.seed, visit=self._dealt // len(self._split) + 1)
         self._played = 0
-        self._last = {"last_choice": self._nothing, "last_round": self._nothing}
+        self._last_choice = self._last_round = self._nothing
         self._said: dict[tuple[int, int], list[str]] = {}  # by table and target picture
         self.next_round()
 
@@ -85,8 +90,8 @@ class Game:
         if self.options.previous == "own":
             hand.block, hand.rows = self._recall(hand.rounds), slice(None)
             columns, at = self._speaker_columns(hand.block), 0 if self.tables is None else hand.rows
-        self._speaker_sees = {name: column[at] for name, column in columns.items()} | self._last
-        self._listener_hears = self._silence
+        self._speaker_sees = {name: column[at] for name, column in columns.items()}
+        self._heard = self._silence
         self.turn = SPEAKER
 
     def require_turn(self, role: str | None = None) -> Hand:
@@ -99,24 +104,24 @@ class Game:
         """If nobody will `observe` as the listener, token ids need not be turned into text."""
         hand = self.require_turn(SPEAKER)
         if observed:
-            self._listener_hears = self._hear(utterances.texts)
+            self._heard = self._hear(utterances)
         hand.utterances = utterances
         self.turn = LISTENER
 
-    def choose(self, choices: NDArray[np.int64]) -> NDArray[np.float64]:
-        """End the round with the listener's choices [B], and return the rewards [B]."""
+    def choose(self, choices: NDArray[np.int64]) -> Any:
+        """End the round with the choices [B]. Returns rewards [B], or a single table's float."""
         hand = self.require_turn(LISTENER)
         if self.options.previous == "own":
             self._remember(hand)
         hand.choices = choices
-        self._last = {
-            "last_choice": choices.reshape(self._scalar),
-            "last_round": self._speaker_sees["round"],
-        }
-        self._speaker_sees |= self._last
+        self._last_choice = choices if self.tables is None else choices[:, None]
+        self._last_round = self._speaker_sees["round"]
         self._played += 1
         self.turn = None
-        return rules.reward(hand.block.target[hand.rows], choices)
+        target = self._speaker_sees["target"]
+        if self.tables is None:
+            return rules.reward(target.item(), choices.item())
+        return rules.reward(target[:, 0], choices)
 
     @property
     def finished(self) -> bool:
@@ -127,14 +132,34 @@ class Game:
         """What `role` sees now, in arrays that are the caller's to keep."""
         if self.hand is None:
             raise RefgameError("there is nothing to observe yet; call reset() first")
+        seen = self._speaker_sees
+        images = seen["images"].copy()
+        my_turn = (self._yes if role == self.turn else self._no).copy()
+        # Spelled out because this is most of a step's time, and a loop is slower.
         if role == SPEAKER:
-            observation = {name: value.copy() for name, value in self._speaker_sees.items()}
+            observation = {
+                "my_turn": my_turn,
+                "images": images,
+                "round": seen["round"].copy(),
+                "target": seen["target"].copy(),
+                "domain": seen["domain"].copy(),
+                "mention": seen["mention"].copy(),
+                "key": seen["key"].copy(),
+                "previous_bytes": seen["previous_bytes"].copy(),
+                "previous_tokens": seen["previous_tokens"].copy(),
+                "last_choice": self._last_choice.copy(),
+                "last_round": self._last_round.copy(),
+            }
         else:
-            observation = {name: value.copy() for name, value in self._listener_hears.items()}
-            observation["images"] = self._speaker_sees["images"].copy()
-        observation["my_turn"] = (self._yes if role == self.turn else self._no).copy()
+            encoded, tokens = self._heard
+            observation = {
+                "my_turn": my_turn,
+                "images": images,
+                "utterance_bytes": encoded.copy(),
+                "utterance_tokens": tokens.copy(),
+            }
         if self._pictures is not None:
-            observation[self.options.observation] = self._pictures.take(observation["images"], 0)
+            observation[self.options.observation] = self._pictures.take(images, 0)
         return observation
 
     def _load_split(self) -> Rounds:
@@ -166,7 +191,11 @@ class Game:
         self._cursor = 0
 
     def _speaker_columns(self, rounds: Rounds) -> Observation:
-        previous_bytes, previous_tokens = self._packer.pack(rounds.previous.tolist())
+        if self._previous is None:
+            previous_bytes, previous_tokens = self._packer.pack(rounds.previous.tolist())
+        else:
+            records, rows = self._previous
+            previous_bytes, previous_tokens = self._packer.unfold(records[rows[rounds.ids]])
         return {
             "images": rounds.images,
             "round": rounds.ids[:, None],
@@ -178,11 +207,12 @@ class Game:
             "previous_tokens": previous_tokens,
         }
 
-    def _hear(self, texts: list[str]) -> Observation:
-        encoded, tokens = self._packer.pack(texts)
-        if self.tables is None:
-            encoded, tokens = encoded[0], tokens[0]
-        return {"utterance_bytes": encoded, "utterance_tokens": tokens}
+    def _hear(self, utterances: Utterances) -> Packed:
+        if self.tables is not None:
+            return self._packer.pack(utterances.texts)
+        if isinstance(utterances, SaidTokens):
+            return self._packer.pack_tokens(utterances.ids)
+        return self._packer.pack_text(utterances.texts[0])
 
     def _remember(self, hand: Hand) -> None:
         assert hand.utterances is not None

@@ -79,7 +79,7 @@ class _TwoPlayers:
         if game.turn == SPEAKER:
             game.say(parse_utterances(action, self.dataset, None))
         else:
-            reward = game.choose(parse_choices(action, self.dataset, None)).item()
+            reward = game.choose(parse_choices(action, self.dataset, None))
         self._shown = game.hand
         self._cycles += ends_cycle
         terminated = game.finished
@@ -113,8 +113,8 @@ class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
     ]:
         """The idle player's action is ignored, and may be left out."""
         self.game.require_turn()
-        turn = self.game.turn
-        if not isinstance(actions, dict | Mapping) or turn not in actions:
+        turn = SPEAKER if self.game.turn == SPEAKER else LISTENER
+        if not isinstance(actions, (dict, Mapping)) or turn not in actions:
             raise RefgameError(
                 f"step() needs a dict with an action for {turn}, not {brief(actions)}"
             )
