@@ -1,0 +1,17 @@
+"""The built-in agents by name. A class is imported only when it is asked for."""
+
+SPEAKERS = {
+    "human": "refgame_agents.speakers.controls:HumanSpeaker",
+    "baseline": "refgame_agents.speakers.baseline:BaselineSpeaker",
+    "self-aware": "refgame_agents.speakers.steered:SelfAwareSpeaker",
+    "audience-aware": "refgame_agents.speakers.steered:AudienceAwareSpeaker",
+    "listener-stop": "refgame_agents.speakers.steered:ListenerStopSpeaker",
+    "noise": "refgame_agents.speakers.steered:NoiseSpeaker",
+    "copy-previous": "refgame_agents.speakers.controls:CopyPreviousSpeaker",
+}
+
+LISTENERS = {
+    "domain": "refgame_agents.listeners.trained:DomainListener",
+    "general": "refgame_agents.listeners.trained:GeneralListener",
+    "blind": "refgame_agents.listeners.blind:BlindListener",
+}

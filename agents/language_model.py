@@ -1,0 +1,78 @@
+"""The frozen speaker, as agents use it: encode a view, next-word logits, sample, score."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from refgame_agents.decoding import Decoder, decode
+from refgame_agents.nets.layers import trim
+from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
+from refgame_agents.workbench import Workbench
+from refgame_env.randomness import derive
+from refgame_env.views import SpeakerView
+
+
+class LstmDecoder:
+    """The language model's next-word logits, one word at a time."""
+
+    def __init__(self, net: SpeakerNet, plan: Plan) -> None:
+        self.net, self.plan = net, plan
+        self.hidden = self.cell = plan.h0
+
+    def advance(self, words: Tensor) -> Tensor:
+        self.hidden, self.cell = self.net.step(words, self.hidden, self.cell)
+        return self.net.logits(self.read_out())
+
+    def read_out(self) -> Tensor:
+        return self.net.read_out(self.plan, self.hidden[:, None]).squeeze(1)
+
+    def keep(self, rows: Tensor) -> None:
+        self.plan = self.plan.select(rows)
+        self.hidden, self.cell = self.hidden[rows], self.cell[rows]
+
+
+class LanguageModel:
+    def __init__(self, bench: Workbench, net: SpeakerNet) -> None:
+        self._bench = bench
+        self.net = net
+        self.vocabulary = bench.dataset.vocabulary
+
+    def encode(self, view: SpeakerView) -> Plan:
+        bench = self._bench
+        previous = bench.tokens(view.previous)
+        return self.net.encode(bench.pictures(view.images), bench.tensor(view.target), previous)
+
+    def decoder(self, plan: Plan) -> LstmDecoder:
+        return LstmDecoder(self.net, plan)
+
+    def sample(
+        self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None
+    ) -> Tensor:
+        """Tokens [B, T] from a plan or any decoder. Equal `keys` [B] give equal noise."""
+        bench = self._bench
+        decoder = self.decoder(source) if isinstance(source, Plan) else source
+        top_p = bench.settings.top_p if top_p is None else top_p
+        return trim(decode(decoder, keys, top_p, bench.dataset.max_tokens, bench.device))
+
+    def score(self, plan: Plan, tokens: Tensor) -> Tensor:
+        """[B] the log-probability of each utterance of tokens [B, T], with its end."""
+        return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
+
+    def texts(self, tokens: Tensor) -> list[str]:
+        return self.vocabulary.decode(tokens.cpu().numpy())
+
+    def tokens(self, texts: Sequence[str]) -> Tensor:
+        return self._bench.tokens(texts)
+
+    def repeat(self, view: SpeakerView, drafts: int) -> tuple[Tensor, NDArray[np.int64]]:
+        """For several drafts per round: each draft's row [B * drafts] in the view, and its key.
+
+        A round's first draft keeps the round's key, so it is what `baseline` would say.
+        """
+        rows = torch.arange(len(view), device=self._bench.device).repeat_interleave(drafts)
+        keys = derive(view.rounds.keys[:, None], "draft", np.arange(drafts))
+        keys[:, 0] = view.rounds.keys
+        return rows, keys.ravel()

@@ -1,0 +1,58 @@
+"""Pieces that the networks share."""
+
+import torch
+from torch import Tensor, nn
+
+from refgame_env.vocabulary import PAD
+
+
+def standardize(values: Tensor) -> Tensor:
+    """Zero mean and unit variance along the last axis, so no row depends on another."""
+    return nn.functional.layer_norm(values, values.shape[-1:])
+
+
+def trim(tokens: Tensor) -> Tensor:
+    """Drop the columns of [B, T] that are padding in every row, but for the first."""
+    return tokens[:, : max(1, int((tokens != PAD).any(dim=0).sum()))]
+
+
+def attend(energies: Tensor, values: Tensor, padding: Tensor) -> Tensor:
+    """Average values [B, S, H] by the softmax of energies [B, Q, S], giving [B, Q, H]."""
+    weights = energies.masked_fill(padding[:, None], -torch.inf).softmax(dim=-1)
+    return weights @ values
+
+
+class WordPooling(nn.Module):
+    """Attention over an utterance's words."""
+
+    def __init__(self, hidden: int, attention: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(hidden, attention)
+        self.energy = nn.Linear(attention, 1, bias=False)
+
+    def forward(self, words: Tensor, tokens: Tensor) -> Tensor:
+        """words [B, T, H] of tokens [B, T] -> [B, H]"""
+        padding = tokens == PAD
+        padding[:, 0] = False  # an empty utterance attends to its padding, rather than to nothing
+        return attend(self.energies(words)[:, None], words, padding).squeeze(1)
+
+    def energies(self, words: Tensor) -> Tensor:
+        """[..., H] -> [...]"""
+        return self.energy(standardize(self.project(words).relu())).squeeze(-1)
+
+
+class CandidateScorer(nn.Module):
+    """Compares a meaning with each candidate by a dot product."""
+
+    def __init__(self, features: int, hidden: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(features, hidden)
+
+    def embed(self, features: Tensor) -> Tensor:
+        """[..., D] -> [..., H]"""
+        return standardize(self.project(features).relu()) * self.project.out_features**-0.5
+
+    @staticmethod
+    def score(candidates: Tensor, meaning: Tensor) -> Tensor:
+        """[B, K, H] and [B, H] -> [B, K]"""
+        return (candidates * meaning[:, None]).sum(dim=-1)

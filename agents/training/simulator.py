@@ -1,0 +1,77 @@
+"""Training a simulator to predict a listener's choices on the speaker's own utterances."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.nets.listener import ListenerNet
+from refgame_agents.nets.simulator import SimulatorNet
+from refgame_agents.training.fit import Examples, fit_chooser
+from refgame_agents.training.speaker import speaker_key
+from refgame_agents.workbench import Workbench
+from refgame_env.progress import progress
+from refgame_env.randomness import derive_seed
+from refgame_env.rounds import Rounds
+from refgame_env.rules import deal
+from refgame_env.store import Arrays, cached
+from refgame_env.views import SpeakerView
+from refgame_env.vocabulary import PAD
+
+Ask = Callable[[Rounds, Sequence[str]], NDArray[np.int64]]
+
+_BATCH = 512
+
+
+def make_simulator(bench: Workbench, text_only: bool) -> SimulatorNet | ListenerNet:
+    settings = bench.settings
+    if text_only:
+        return ListenerNet(*bench.shape, settings.text_simulator)
+    return SimulatorNet(*bench.shape, settings.speaker.hidden, settings.simulator)
+
+
+def train_simulator(
+    bench: Workbench, model: LanguageModel, ask: Ask, name: str, net: SimulatorNet | ListenerNet
+) -> None:
+    """Ask once about each training round, and once about each validation round."""
+    text_only = isinstance(net, ListenerNet)
+
+    def scores(batch: Examples) -> Tensor:
+        h0 = () if text_only else (batch["h0"],)
+        return net(net.look(bench.features[batch["images"]]), batch["tokens"], *h0)
+
+    train, validation = (_observed(bench, model, ask, split) for split in ("train", "val"))
+    size = bench.settings.text_simulator if text_only else bench.settings.simulator
+    description = f"the {name} {'text ' * text_only}simulator"
+    fit_chooser(bench, net, size, description, lambda _: train, validation, scores)
+
+
+def _observed(bench: Workbench, model: LanguageModel, ask: Ask, split: str) -> Examples:
+    rounds = deal(bench.dataset.split(split), derive_seed(bench.seed, "practice"))
+
+    def speak() -> Arrays:
+        tokens, h0 = np.zeros((len(rounds), bench.dataset.max_tokens), np.int32), []
+        with progress(f"seed {bench.seed}: describing the {split} rounds", len(rounds)) as advance:
+            for start in range(0, len(rounds), _BATCH):
+                view = SpeakerView(bench.dataset.gallery, rounds[start : start + _BATCH])
+                plan = model.encode(view)
+                said = model.sample(plan, view.rounds.keys).cpu().numpy()
+                tokens[start : start + _BATCH, : said.shape[1]] = said
+                h0.append(plan.h0.float())
+                advance(len(view))
+        return {"tokens": tokens, "h0": torch.cat(h0).cpu().numpy()}
+
+    settings = bench.settings
+    key = bench.key(__name__, speaker_key(bench), settings.top_p, settings.precision, split)
+    said = cached("practice", key, speak)
+    tokens = bench.tensor(said["tokens"]).long()
+    return {
+        "images": bench.tensor(rounds.images),
+        "tokens": tokens,
+        "h0": bench.tensor(said["h0"]),
+        "label": bench.tensor(ask(rounds, model.texts(tokens))),
+        "length": (tokens != PAD).sum(dim=1),
+    }

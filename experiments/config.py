@@ -1,0 +1,21 @@
+"""What a benchmark is asked to do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The defaults are Table 3. `refgame benchmark --help` describes each field."""
+
+    dataset: str = "photobook"
+    speakers: Sequence[str] = ("baseline", "self-aware", "audience-aware")
+    listener: str = "domain"
+    preset: str = "default"
+    seeds: int = 1
+    split: str = "test_seen"
+    limit: int | None = None
+    previous: str = "human"
+    device: str = "auto"
+    overrides: Mapping[str, Any] = field(default_factory=dict)

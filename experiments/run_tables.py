@@ -1,0 +1,97 @@
+"""A run's tables, made from its `results.json` alone."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from refgame_experiments import paper
+from refgame_experiments.summary import Figure
+from refgame_experiments.table import Table
+
+Results = Mapping[str, Any]
+
+_MISSING = "-"
+
+
+def run_tables(results: Results) -> Iterator[Table]:
+    """The headline table first."""
+    summary = results["summary"]
+    yield _accuracy(results)
+    if results["benchmark"]["split"] == "test_unseen":
+        title = f"Accuracy (%), pooled over rounds: there are only {results['targets']} targets"
+        yield _breakdown(results, title, {"pooled": "pooled"})
+    mentions = {"first_mentions": "first", "later_mentions": "later"}
+    yield _breakdown(results, "Accuracy (%) on first and later mentions of a target", mentions)
+    if any(figures["steered"]["overall"] for figures in summary.values()):
+        title = "Rounds (%) in which h0 was steered, and in which that changed the text"
+        yield _breakdown(results, title, {"steered": "steered", "changed": "changed"})
+    for speaker, figures in summary.items():
+        domains = list(next(iter(figures["matrix"].values())))
+        rows = [[name, *map(_cell, row.values())] for name, row in figures["matrix"].items()]
+        yield Table(f"{speaker}: accuracy (%) by the round's domain", ["Listener", *domains], rows)
+
+
+def _accuracy(results: Results) -> Table:
+    run, summary, columns = results["benchmark"], results["summary"], _columns(results)
+    is_table_3 = (run["dataset"], run["split"], run["listener"]) == (
+        "photobook",
+        "test_seen",
+        "domain",
+    )
+    paper_columns = columns if is_table_3 else {}
+    rows = []
+    for speaker, figures in summary.items():
+        reported = paper.ACCURACY.get(speaker)
+        rows.append(
+            [
+                speaker + " (oracle)" * figures["oracle"],
+                *(_cell(figures[column]) for column in columns),
+                *(_mean_and_sd(*reported[c]) if reported else _MISSING for c in paper_columns),
+                _choices(figures["choices_seen"]),
+            ]
+        )
+    header = [
+        "Speaker",
+        *columns.values(),
+        *(f"Paper {name}" for name in paper_columns.values()),
+        "Choices seen",
+    ]
+    seeds = f"mean ± sd over {run['seeds']} seeds" if run["seeds"] > 1 else "1 seed"
+    withheld = ", previous mention withheld" if run["previous"] == "none" else ""
+    return Table(
+        f"{'Table 3: listener' if is_table_3 else 'Listener'} accuracy (%)",
+        header,
+        rows,
+        f"{run['dataset']}, {results['rounds']:,} {run['split']} rounds{withheld}, "
+        f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}.",
+    )
+
+
+def _breakdown(results: Results, title: str, parts: Mapping[str, str]) -> Table:
+    columns = _columns(results)
+    header = [f"{name} {label}" for label in parts.values() for name in columns.values()]
+    rows = [
+        [speaker, *(_cell(figures[part][column]) for part in parts for column in columns)]
+        for speaker, figures in results["summary"].items()
+        if any(figures[part]["overall"] for part in parts)
+    ]
+    return Table(title, ["Speaker", *header], rows)
+
+
+def _columns(results: Results) -> dict[str, str]:
+    if results["listener_has_domain"]:
+        return {"ind": "IND", "ood": "OOD"}
+    return {"overall": "Accuracy"}
+
+
+def _choices(seen: Mapping[str, float]) -> str:
+    """Choices on training rounds, then any others by name."""
+    others = [f"{count:,.0f} {split}" for split, count in seen.items() if split != "train"]
+    return " + ".join([f"{seen.get('train', 0):,.0f}", *others])
+
+
+def _cell(figure: Figure | None) -> str:
+    return _mean_and_sd(figure["mean"], figure["sd"]) if figure else _MISSING
+
+
+def _mean_and_sd(mean: float, sd: float | None) -> str:
+    return f"{mean:.1f}" if sd is None else f"{mean:.1f} ± {sd:.1f}"
