@@ -8,6 +8,9 @@ SPEAKERS = {
     "listener-stop": "refgame_agents.speakers.steered:ListenerStopSpeaker",
     "noise": "refgame_agents.speakers.steered:NoiseSpeaker",
     "copy-previous": "refgame_agents.speakers.controls:CopyPreviousSpeaker",
+    "rsa": "refgame_agents.speakers.rsa:RsaSpeaker",
+    "rerank": "refgame_agents.speakers.rerank:RerankSpeaker",
+    "ppo": "refgame_agents.speakers.ppo:PpoSpeaker",
 }
 
 LISTENERS = {

@@ -11,8 +11,11 @@ from refgame_agents.decoding import Decoder, decode
 from refgame_agents.nets.layers import trim
 from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
 from refgame_agents.workbench import Workbench
+from refgame_env.fingerprints import digest
 from refgame_env.randomness import derive
 from refgame_env.views import SpeakerView
+
+_BATCHES_OF_DRAFTS_KEPT = 256
 
 
 class LstmDecoder:
@@ -36,12 +39,13 @@ class LstmDecoder:
 
 class LanguageModel:
     def __init__(self, bench: Workbench, net: SpeakerNet) -> None:
-        self._bench = bench
+        self.workbench = bench
         self.net = net
         self.vocabulary = bench.dataset.vocabulary
+        self._recent_drafts: dict[str, Tensor] = {}
 
     def encode(self, view: SpeakerView) -> Plan:
-        bench = self._bench
+        bench = self.workbench
         previous = bench.tokens(view.previous)
         return self.net.encode(bench.pictures(view.images), bench.tensor(view.target), previous)
 
@@ -52,7 +56,7 @@ class LanguageModel:
         self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None
     ) -> Tensor:
         """Tokens [B, T] from a plan or any decoder. Equal `keys` [B] give equal noise."""
-        bench = self._bench
+        bench = self.workbench
         decoder = self.decoder(source) if isinstance(source, Plan) else source
         top_p = bench.settings.top_p if top_p is None else top_p
         return trim(decode(decoder, keys, top_p, bench.dataset.max_tokens, bench.device))
@@ -65,14 +69,23 @@ class LanguageModel:
         return self.vocabulary.decode(tokens.cpu().numpy())
 
     def tokens(self, texts: Sequence[str]) -> Tensor:
-        return self._bench.tokens(texts)
+        return self.workbench.tokens(texts)
 
-    def repeat(self, view: SpeakerView, drafts: int) -> tuple[Tensor, NDArray[np.int64]]:
-        """For several drafts per round: each draft's row [B * drafts] in the view, and its key.
+    def drafts(self, view: SpeakerView, count: int, top_p: float | None = None) -> Tensor:
+        """Tokens [B, count, T]. A round's first draft is what `baseline` says.
 
-        A round's first draft keeps the round's key, so it is what `baseline` would say.
+        Recent drafts are remembered, since speakers ask for the same ones for each audience.
         """
-        rows = torch.arange(len(view), device=self._bench.device).repeat_interleave(drafts)
-        keys = derive(view.rounds.keys[:, None], "draft", np.arange(drafts))
-        keys[:, 0] = view.rounds.keys
-        return rows, keys.ravel()
+        rounds = view.rounds
+        asked = digest(
+            count, top_p, view.previous, np.c_[rounds.keys, rounds.target, rounds.images].tolist()
+        )
+        if asked not in self._recent_drafts:
+            keys = derive(rounds.keys[:, None], "draft", np.arange(count))
+            keys[:, 0] = rounds.keys
+            rows = torch.arange(len(view), device=self.workbench.device).repeat_interleave(count)
+            tokens = self.sample(self.encode(view).select(rows), keys.ravel(), top_p)
+            if len(self._recent_drafts) == _BATCHES_OF_DRAFTS_KEPT:
+                self._recent_drafts.popitem()
+            self._recent_drafts[asked] = tokens.unflatten(0, (-1, count))
+        return self._recent_drafts[asked].clone()

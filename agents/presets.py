@@ -19,8 +19,8 @@ _DEFAULT = Settings(
     precision="mixed",
     top_p=0.9,
     speaker=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.1,
-                        learning_rate=6e-3, batch_size=128, epochs=6, **_ONE_CYCLE),
-    listener=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.1,
+                        learning_rate=3e-3, batch_size=64, epochs=5, **_ONE_CYCLE),
+    listener=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.2,
                          learning_rate=4e-3, batch_size=128, epochs=8, **_ONE_CYCLE),
     simulator=Network(hidden=128, attention=64, dropout=0,
                       learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
@@ -56,7 +56,7 @@ def _widths(width: int) -> dict[str, Any]:
     return changes
 
 
-_SHAPES = _widths(64) | _every_network(epochs=4) | {"steering.rate": 2}
+_SHAPES = _widths(64) | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
 _QUICK = _widths(32) | _every_network(epochs=1, learning_rate=1e-2) | {"steering.steps": 6}
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from refgame_agents.language_model import LanguageModel
+from refgame_agents.nets.layers import padding_of
 from refgame_agents.nets.listener import ListenerNet, Scene
 from refgame_agents.nets.simulator import SimulatorNet
 from refgame_agents.workbench import Workbench
+from refgame_env.errors import RefgameError
 from refgame_env.views import SpeakerView
 
 
@@ -34,3 +37,19 @@ class Simulator:
         """Scores [B, K] for one text per round, with the unsteered h0."""
         h0 = None if isinstance(self.net, ListenerNet) else self._model.encode(view).h0
         return self(self.look(view), self._bench.tokens(texts), h0)
+
+    def alternatives(self, scene: Scene, tokens: Tensor) -> Tensor:
+        """A text-only simulator's scores [B, N, K] for N utterances per round [B, N, T].
+
+        A word means the same in all of a round's utterances, so each is weighed once.
+        """
+        if not isinstance(self.net, ListenerNet):
+            raise RefgameError("alternatives needs kit.simulator(text_only=True)")
+        ordered, order = tokens.flatten(1).sort(dim=1)
+        rank = (ordered.diff(dim=1, prepend=ordered[:, :1]) != 0).cumsum(dim=1)
+        distinct = rank.new_zeros(len(rank), int(rank.max()) + 1).scatter_(1, rank, ordered)
+        place = torch.empty_like(rank).scatter_(1, order, rank).view_as(tokens)
+        energies, scores = self.net.evidence(scene, distinct)
+        rows = torch.arange(len(tokens), device=tokens.device)[:, None, None]
+        weights = energies[rows, place].masked_fill(padding_of(tokens), -torch.inf).softmax(dim=2)
+        return (weights[..., None] * scores[rows, place]).sum(dim=2)

@@ -43,15 +43,15 @@ class Workbench:
     @cached_property
     def features(self) -> Tensor:
         """[N, D] every picture's features as the networks read them, in float32."""
-        features = standardize(torch.tensor(self.dataset.gallery.features))
-        if 0 < self.settings.projection < features.shape[1]:
-            # Random rather than fitted, so that it tells no listener about pictures it never saw.
-            noise = np.random.default_rng(0).normal(
-                size=(features.shape[1], self.settings.projection)
-            )
-            rotation = torch.linalg.qr(torch.from_numpy(noise)).Q
-            features = standardize(features @ rotation.float())
-        return features.to(self.device)
+        features = torch.tensor(self.dataset.gallery.features)
+        # What all pictures share would drown what tells them apart, and saturate the LSTMs.
+        features -= features[np.unique(self.dataset.split("train").images)].mean(dim=0)
+        shape = features.shape[1], self.settings.projection
+        if 0 < shape[1] < shape[0]:
+            # Random rather than fitted, so that it tells no listener about other domains.
+            noise = torch.from_numpy(np.random.default_rng(0).normal(size=shape))
+            features = features @ torch.linalg.qr(noise).Q.float()
+        return standardize(features).to(self.device)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -17,6 +17,14 @@ from refgame_env.utterances import MAX_TEXT_BYTES
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 
 
+class ObservationSpace(Dict):
+    """Names its dataset, because spaces are all that stable-baselines3 tells a policy."""
+
+    def __init__(self, boxes: dict[str, Space[Any]], dataset_name: str) -> None:
+        super().__init__(boxes)
+        self.dataset_name = dataset_name
+
+
 def action_space(role: str, dataset: Dataset) -> Space[Any]:
     if role == SPEAKER:
         return MultiDiscrete([len(dataset.vocabulary)] * dataset.max_tokens)
@@ -47,7 +55,7 @@ def observation_space(role: str, dataset: Dataset, options: Options) -> Dict:
             "last_choice": _integers(-1, count - 1),
             "last_round": _integers(-1, last_round),
         }
-    return Dict(boxes)
+    return ObservationSpace(boxes, dataset.name)
 
 
 def picture_table(gallery: Gallery, options: Options) -> NDArray[Any] | None:

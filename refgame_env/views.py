@@ -1,5 +1,6 @@
 """What each player may see of a batch of B rounds with K candidates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +46,9 @@ class SpeakerView(View):
 
     def __getitem__(self, rows: Rows | int) -> "SpeakerView":
         return SpeakerView(self.gallery, self.rounds[rows])
+
+    def batches(self, size: int) -> Iterator["SpeakerView"]:
+        return (self[start : start + size] for start in range(0, len(self), size))
 
     @property
     def images(self) -> NDArray[np.int64]:

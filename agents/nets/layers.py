@@ -16,6 +16,13 @@ def trim(tokens: Tensor) -> Tensor:
     return tokens[:, : max(1, int((tokens != PAD).any(dim=0).sum()))]
 
 
+def padding_of(tokens: Tensor) -> Tensor:
+    """Where [..., T] is padding, except at the start: attention needs something to attend to."""
+    padding = tokens == PAD
+    padding[..., 0] = False
+    return padding
+
+
 def attend(energies: Tensor, values: Tensor, padding: Tensor) -> Tensor:
     """Average values [B, S, H] by the softmax of energies [B, Q, S], giving [B, Q, H]."""
     weights = energies.masked_fill(padding[:, None], -torch.inf).softmax(dim=-1)
@@ -32,9 +39,7 @@ class WordPooling(nn.Module):
 
     def forward(self, words: Tensor, tokens: Tensor) -> Tensor:
         """words [B, T, H] of tokens [B, T] -> [B, H]"""
-        padding = tokens == PAD
-        padding[:, 0] = False  # an empty utterance attends to its padding, rather than to nothing
-        return attend(self.energies(words)[:, None], words, padding).squeeze(1)
+        return attend(self.energies(words)[:, None], words, padding_of(tokens)).squeeze(1)
 
     def energies(self, words: Tensor) -> Tensor:
         """[..., H] -> [...]"""

@@ -53,13 +53,21 @@ class ListenerNet(nn.Module):
         context = standardize(self.see_context(features.flatten(1)).relu())
         return Scene(self.mix_context(context), self.scorer.embed(features))
 
-    def word_vectors(self, tokens: Tensor) -> Tensor:
-        """[...] -> [..., H]"""
-        words = self.dropout(self.embed(tokens.where(self.known[tokens], UNK)))
-        return self.mix_word(standardize(nn.functional.leaky_relu(self.hear(words))))
-
     def forward(self, scene: Scene, tokens: Tensor) -> Tensor:
         """tokens [B, T] -> scores [B, K]"""
         tokens = trim(tokens)
-        words = (self.word_vectors(tokens) + scene.context[:, None]).relu()
-        return self.scorer.score(scene.candidates, self.pool(words, tokens))
+        return self.scorer.score(scene.candidates, self.pool(self._ground(scene, tokens), tokens))
+
+    def evidence(self, scene: Scene, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word of [B, N] on its own: its attention energy [B, N] and its scores [B, N, K].
+
+        An utterance's scores are its words', averaged by the softmax of their energies.
+        """
+        words = self._ground(scene, tokens)
+        return self.pool.energies(words), words @ scene.candidates.mT
+
+    def _ground(self, scene: Scene, tokens: Tensor) -> Tensor:
+        """[B, T] -> [B, T, H]"""
+        words = self.dropout(self.embed(tokens.where(self.known[tokens], UNK)))
+        heard = standardize(nn.functional.leaky_relu(self.hear(words)))
+        return (self.mix_word(heard) + scene.context[:, None]).relu()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import attend, trim
+from refgame_agents.nets.layers import attend, standardize, trim
 from refgame_env.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class SpeakerNet(nn.Module):
         """features [B, K, D], target [B], previous [B, S] (all padding if there is none)"""
         rows = torch.arange(len(target), device=target.device)
         seen = [self.see_context(features.flatten(1)), self.see_target(features[rows, target])]
-        visual = self.see_both(torch.cat(seen, dim=1).relu()).relu()[None]
+        visual = standardize(self.see_both(torch.cat(seen, dim=1).relu())).relu()[None]
 
         previous = trim(previous).clone()
         previous[:, 0].masked_fill_(previous[:, 0] == PAD, NO_MENTION)

@@ -53,21 +53,22 @@ def _observed(bench: Workbench, model: LanguageModel, ask: Ask, split: str) -> E
     rounds = deal(bench.dataset.split(split), derive_seed(bench.seed, "practice"))
 
     def speak() -> Arrays:
-        tokens, h0 = np.zeros((len(rounds), bench.dataset.max_tokens), np.int32), []
+        tokens, h0 = [], []
         with progress(f"seed {bench.seed}: describing the {split} rounds", len(rounds)) as advance:
-            for start in range(0, len(rounds), _BATCH):
-                view = SpeakerView(bench.dataset.gallery, rounds[start : start + _BATCH])
+            for view in SpeakerView(bench.dataset.gallery, rounds).batches(_BATCH):
                 plan = model.encode(view)
-                said = model.sample(plan, view.rounds.keys).cpu().numpy()
-                tokens[start : start + _BATCH, : said.shape[1]] = said
+                said = model.sample(plan, view.rounds.keys)
+                tokens.append(
+                    torch.nn.functional.pad(said, (0, bench.dataset.max_tokens - said.shape[1]))
+                )
                 h0.append(plan.h0.float())
                 advance(len(view))
-        return {"tokens": tokens, "h0": torch.cat(h0).cpu().numpy()}
+        return {"tokens": torch.cat(tokens).cpu().numpy(), "h0": torch.cat(h0).cpu().numpy()}
 
     settings = bench.settings
     key = bench.key(__name__, speaker_key(bench), settings.top_p, settings.precision, split)
     said = cached("practice", key, speak)
-    tokens = bench.tensor(said["tokens"]).long()
+    tokens = bench.tensor(said["tokens"])
     return {
         "images": bench.tensor(rounds.images),
         "tokens": tokens,
