@@ -1,0 +1,51 @@
+"""Imports run one way, and torch loads only when it is needed."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {
+    "refgame_env": "refgame_env",
+    "agents": "refgame_agents",
+    "experiments": "refgame_experiments",
+}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize("level", range(3), ids=list(PACKAGES))
+def test_imports_run_one_way(level):
+    paths = (ROOT / list(PACKAGES)[level]).rglob("*.py")
+    imported = {package for path in paths for package in imported_packages(path)}
+    assert imported & set(PACKAGES.values()) == set(list(PACKAGES.values())[: level + 1])
+
+
+def test_the_environments_and_the_commands_help_need_no_torch():
+    program = """
+import sys
+import refgame_env
+import refgame_experiments.cli
+refgame_env.shapes_v0.parallel_env().reset(seed=0)
+print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+def test_every_source_folder_is_packaged():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {
+        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
+        for folder, package in PACKAGES.items()
+        for path in (ROOT / folder).rglob("*.py")
+    }
