@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/refgame benchmark --dataset shapes
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+# mypy cannot follow setuptools' renaming of folders, so it reads links under the installed names.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typed
+	ln -sfn ../../refgame_env build/typed/refgame_env
+	ln -sfn ../../agents build/typed/refgame_agents
+	ln -sfn ../../experiments build/typed/refgame_experiments
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# The two stamps keep pip, and so the network, out of every run but the first.
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[dev]'
+	touch .venv/installed $@
