@@ -27,7 +27,10 @@ class LstmDecoder:
 
     def advance(self, words: Tensor) -> Tensor:
         self.hidden, self.cell = self.net.step(words, self.hidden, self.cell)
-        return self.net.logits(self.read_out())
+        read_out = self.read_out()
+        if _suits_onednn(read_out):
+            return self.net.logits(read_out.to_mkldnn()).to_dense()
+        return self.net.logits(read_out)
 
     def read_out(self) -> Tensor:
         return self.net.read_out(self.plan, self.hidden[:, None]).squeeze(1)
@@ -35,6 +38,14 @@ class LstmDecoder:
     def keep(self, rows: Tensor) -> None:
         self.plan = self.plan.select(rows)
         self.hidden, self.cell = self.hidden[rows], self.cell[rows]
+
+
+def _suits_onednn(batch: Tensor) -> bool:
+    """On AMD processors its float32 product is twice as fast as the default, MKL's."""
+    is_plain = (
+        batch.is_cpu and batch.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    )
+    return is_plain and len(batch) >= 16 and torch.backends.mkldnn.is_available()
 
 
 class LanguageModel:

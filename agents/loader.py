@@ -28,6 +28,7 @@ plugin_files: set[str] = set()
 """The source files of the plug-ins loaded so far, so that an error can be traced to one."""
 
 _NAME = re.compile(r"(?P<source>.+?)(\[(?P<options>[^/\\\]]*=.*|[\w\s,]*)\])?")
+_QUOTED_VALUE_OR_CHARACTER = re.compile(r"""=\s*'[^']*'|=\s*"[^"]*"|.""", re.DOTALL)
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -70,14 +71,14 @@ def role_of(name: str) -> type[Speaker] | type[Listener]:
 
 
 def split_commas(text: str) -> list[str]:
-    """Split at the commas outside brackets and parentheses, dropping empty parts."""
+    """Split at the commas outside brackets and quotes, dropping empty parts."""
     parts, depth = [""], 0
-    for character in text:
-        depth += (character in "[(") - (character in "])")
-        if character == "," and depth == 0:
+    for piece in _QUOTED_VALUE_OR_CHARACTER.findall(text):
+        depth += (piece in ("[", "(")) - (piece in ("]", ")"))
+        if piece == "," and depth == 0:
             parts.append("")
         else:
-            parts[-1] += character
+            parts[-1] += piece
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -96,7 +97,7 @@ def _parse(name: str) -> tuple[str, dict[str, Any]]:
             raise RefgameError(f"{name}: write each option as name=value, not {part!r}")
         try:
             options[option] = ast.literal_eval(value)
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             options[option] = _WORDS.get(value.lower(), value)
     return match["source"], options
 
@@ -178,11 +179,13 @@ def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:
         return None
-    code = []
-    for ancestor in cls.__mro__:
-        file = getattr(sys.modules.get(ancestor.__module__), "__file__", None)
-        if _is_built_in(ancestor):
-            code.append(code_digest(ancestor.__module__))
-        elif file and issubclass(ancestor, Speaker | Listener):
-            code.append(hashlib.sha256(Path(file).read_bytes()).hexdigest())
+    code = [_source_digest(c) for c in cls.__mro__ if issubclass(c, Speaker | Listener)]
     return digest(cls.__qualname__, repr(fingerprint), code, repr(sorted(options.items())))
+
+
+@cache  # the class goes on running its old code when its file is edited
+def _source_digest(cls: type) -> str | None:
+    if _is_built_in(cls):
+        return code_digest(cls.__module__)
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else None

@@ -87,8 +87,8 @@ class MonitoringSpeaker(Speaker):
                 loss = self.loss(draft).sum()
 
             choices, states = scores.argmax(dim=1).tolist(), plan.h0.float().cpu().numpy()
-            for row, *entry in zip(rows, draft.texts, choices, states, strict=True):
-                history[row].append(tuple(entry))
+            for row, text, choice, state in zip(rows, draft.texts, choices, states, strict=True):
+                history[row].append((text, choice, state))
             if step == self.steps:
                 break
             going = torch.as_tensor(self.is_done(draft), device=h0.device).logical_not()

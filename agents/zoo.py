@@ -17,6 +17,7 @@ from refgame_agents.workbench import Workbench
 from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.fingerprints import code_digest, digest
 
 
 class Zoo:
@@ -64,6 +65,11 @@ class Zoo:
     @cached_property
     def language_model(self) -> LanguageModel:
         return LanguageModel(self.workbench, trained_speaker(self.workbench))
+
+    @cached_property
+    def kit_key(self) -> str:
+        """Covers the code behind all that a speaker's kit can give."""
+        return digest(code_digest(__name__), load(Listener, "general").key)
 
     def build_listener(self, recipe: Recipe[Listener], domain: str | None) -> Listener:
         if recipe.cls.has_domain and domain is None:

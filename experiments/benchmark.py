@@ -112,7 +112,8 @@ def _check(config: Benchmark) -> None:
 
 
 def _save_matches(matches: Sequence[Match], folder: Path) -> None:
-    h0, lines_before = {}, 0
+    h0: dict[str, np.ndarray] = {}
+    lines_before = 0
     with (folder / "rounds.jsonl").open("wb") as file:
         for match in matches:
             file.write(match.lines)

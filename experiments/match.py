@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env import rules
-from refgame_env.fingerprints import code_digest, digest
+from refgame_env.fingerprints import digest
 from refgame_env.progress import progress
 from refgame_env.randomness import derive
 from refgame_env.rounds import Rounds
@@ -47,8 +46,7 @@ def play_match(
     if speaker.key and listener.key:
         agents = speaker.name, speaker.key, listener.name, listener.key
         played = digest(rounds.ids.tolist(), rounds.previous.tolist())
-        kit_code = code_digest(SpeakerKit.__module__)
-        key = zoo.workbench.key(__name__, agents, played, zoo.settings, kit_code)
+        key = zoo.workbench.key(__name__, agents, played, zoo.settings, zoo.kit_key)
     arrays = dict(cached("match", key, lambda: _play(zoo, speaker, listener, rounds)))
     lines, facts = arrays.pop("lines").tobytes(), msgspec.json.decode(arrays.pop("facts").tobytes())
     return Match(zoo.seed, speaker.name, lines, arrays, facts)

@@ -4,7 +4,7 @@ import traceback
 
 from refgame_agents.loader import plugin_files
 from refgame_env.errors import RefgameError
-from refgame_experiments.table import printable
+from refgame_env.progress import printable
 
 
 def explain(error: Exception) -> str | None:

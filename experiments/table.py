@@ -9,6 +9,8 @@ import rich.console
 import rich.table
 from rich.text import Text
 
+from refgame_env.progress import printable
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -73,11 +75,6 @@ class Table:
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
-
-
-def printable(text: str) -> str:
-    """Control characters, line breaks among them, written out as escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _terminal(text: str) -> Text:

@@ -8,6 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _OWN_PACKAGES = ("refgame_env", "refgame_agents", "refgame_experiments")
+_WITHOUT_EFFECT_ON_RESULTS = (
+    "refgame_env.errors",
+    "refgame_env.progress",
+    "refgame_agents.catalog",
+)
 
 
 def digest(*parts: object) -> str:
@@ -24,7 +29,7 @@ def code_digest(*modules: str) -> str:
     pending = list(modules)
     while pending:
         module = pending.pop()
-        if module not in digests:
+        if module not in digests and module not in _WITHOUT_EFFECT_ON_RESULTS:
             digests[module], imported = _read(module)
             pending.extend(imported)
     return digest(digests)

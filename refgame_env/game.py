@@ -75,7 +75,6 @@ class Game:
             # An episode was cut short: what is left of its pass would not be the whole split.
             self._restart(self._dealer.seed, visit=self._dealt // len(self._split) + 1)
         self._played = 0
-        self._last_choice = self._last_round = self._nothing
         self._said: dict[tuple[int, int], list[str]] = {}  # by table and target picture
         self.next_round()
 
@@ -182,6 +181,8 @@ class Game:
     def _restart(self, seed: int, visit: int) -> None:
         self._dealer = Dealer(self._split, seed, visit)
         self._dealt = visit * len(self._split)
+        # Otherwise kept across episodes, as a loop never shows an agent the final observation.
+        self._last_choice = self._last_round = self._nothing
         self._deal_block()
 
     def _deal_block(self) -> None:

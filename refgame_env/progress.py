@@ -11,8 +11,13 @@ from rich.text import Text
 console = Console(stderr=True, soft_wrap=True)
 
 
+def printable(text: str) -> str:
+    """Control characters, line breaks among them, written out as escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def note(message: str) -> None:
-    console.print(Text(message))
+    console.print(Text(printable(message)))
 
 
 @contextmanager
@@ -27,6 +32,6 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(printable(description), total=total)
         yield lambda steps: bar.advance(task, steps)
     note(f"{description}: {perf_counter() - started:.1f} s")

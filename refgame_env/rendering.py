@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_env.game import Hand
+from refgame_env.progress import printable
 
 _PAPER, _BUBBLE, _EDGE = (255, 255, 255), (238, 242, 249), (226, 226, 222)
 _INK, _FAINT = (30, 35, 45), (115, 122, 135)
@@ -67,11 +68,6 @@ def render(
         return describe(dataset, scene)
     print(describe(dataset, scene))
     return None
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that no terminal obeys them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def describe(dataset: Dataset, scene: Scene) -> str:

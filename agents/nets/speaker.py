@@ -81,7 +81,7 @@ class SpeakerNet(nn.Module):
     def step(self, words: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
         """Feed the decoder one word [B], and return its next two states, each [B, H]."""
         weights = self.decoder.all_weights[0]
-        return torch.lstm_cell(self.embed(words), (hidden, cell), *weights)  # type: ignore
+        return torch.lstm_cell(self.embed(words), (hidden, cell), *weights)
 
     def read_out(self, plan: Plan, hidden: Tensor) -> Tensor:
         """The decoder's states [B, T, H] beside what they attend to: [B, T, H + A]."""

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
 import numpy as np
 from stable_baselines3 import PPO
@@ -36,7 +37,7 @@ def fine_tune(
     description = f"seed {kit.seed}: fine-tuning for the {kit.audience or 'chosen'} listener"
     with _borrowed_generators(), progress(description, rounds) as advance:
         model = PPO(
-            LanguageModelPolicy,  # type: ignore[arg-type]
+            cast(Any, LanguageModelPolicy),  # PPO needs less of a policy than its annotation says
             env,
             learning_rate=lambda remaining: learning_rate * min(1, 0.1 + 3 * max(remaining, 0)),
             n_steps=1,

@@ -16,7 +16,7 @@ class PpoSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        rounds: Size = 65_536,
+        rounds: Size = 49_152,
         learning_rate: Rate = 1e-3,
         kl_weight: Weight = 0.02,
         top_p: Share | None = None,
