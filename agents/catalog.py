@@ -1,5 +1,7 @@
 """The built-in agents by name. A class is imported only when it is asked for."""
 
+DEFAULT_CLIP = "google/siglip-base-patch16-224"
+
 SPEAKERS = {
     "human": "refgame_agents.speakers.controls:HumanSpeaker",
     "baseline": "refgame_agents.speakers.baseline:BaselineSpeaker",
@@ -8,13 +10,17 @@ SPEAKERS = {
     "listener-stop": "refgame_agents.speakers.steered:ListenerStopSpeaker",
     "noise": "refgame_agents.speakers.steered:NoiseSpeaker",
     "copy-previous": "refgame_agents.speakers.controls:CopyPreviousSpeaker",
+    "lookup": "refgame_agents.speakers.lookup:LookupSpeaker",
     "rsa": "refgame_agents.speakers.rsa:RsaSpeaker",
     "rerank": "refgame_agents.speakers.rerank:RerankSpeaker",
     "ppo": "refgame_agents.speakers.ppo:PpoSpeaker",
+    "guided": "refgame_agents.speakers.guided:GuidedSpeaker",
+    "online": "refgame_agents.speakers.online:OnlineSpeaker",
 }
 
 LISTENERS = {
     "domain": "refgame_agents.listeners.trained:DomainListener",
     "general": "refgame_agents.listeners.trained:GeneralListener",
+    "clip": "refgame_agents.listeners.clip:ClipListener",
     "blind": "refgame_agents.listeners.blind:BlindListener",
 }

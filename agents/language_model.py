@@ -29,7 +29,10 @@ class LstmDecoder:
         self.hidden, self.cell = self.net.step(words, self.hidden, self.cell)
         read_out = self.read_out()
         if _suits_onednn(read_out):
-            return self.net.logits(read_out.to_mkldnn()).to_dense()
+            return self.logits(read_out.to_mkldnn()).to_dense()
+        return self.logits(read_out)
+
+    def logits(self, read_out: Tensor) -> Tensor:
         return self.net.logits(read_out)
 
     def read_out(self) -> Tensor:

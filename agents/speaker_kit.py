@@ -1,7 +1,7 @@
 """What a speaker is built from: the kit, with the means to speak and to learn about a listener."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from refgame_agents.training import simulator as simulator_training
 from refgame_agents.training.speaker import speaker_key
 from refgame_agents.workbench import Net, Workbench
 from refgame_env import rules
-from refgame_env.errors import RefgameError
+from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.rounds import Rounds
 from refgame_env.views import SpeakerView
 
@@ -31,9 +31,11 @@ class SpeakerKit(Kit):
         language_model: Callable[[], LanguageModel],
         listener: Audience | None,
         general: Audience,
+        known: Mapping[str, Audience],
     ) -> None:
         super().__init__(bench, domain, oracle)
         self._language_model, self._listener, self._general = language_model, listener, general
+        self._known = known
         self._simulators: dict[tuple[bool, bool], Simulator] = {}
         self.choices_seen: Counter[str] = Counter()
         """How many of the listener's choices this speaker has seen, by split."""
@@ -66,6 +68,17 @@ class SpeakerKit(Kit):
         if (general, text_only) not in self._simulators:
             self._simulators[general, text_only] = self._train_simulator(general, text_only)
         return self._simulators[general, text_only]
+
+    def practice_kit(self, domain: str) -> "SpeakerKit":
+        """A kit for the paper's listener of a domain, which may or may not be the one to be faced.
+
+        The choices seen through it count as this speaker's.
+        """
+        require_one_of("domain", domain, self.domains)
+        sources = self._language_model, self._known[domain], self._general, self._known
+        kit = SpeakerKit(self.workbench, domain, False, *sources)
+        kit.choices_seen = self.choices_seen
+        return kit
 
     def trained(
         self,

@@ -89,6 +89,7 @@ class Zoo:
             language_model=lambda: self.language_model,
             listener=self.audience(listener, domain) if is_told else None,
             general=self.audience(load(Listener, "general"), None),
+            known={d: self.audience(load(Listener, "domain"), d) for d in self.dataset.domains},
         )
 
     def audience(self, recipe: Recipe[Listener], domain: str | None) -> Audience:

@@ -3,8 +3,9 @@
 import dataclasses
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter
@@ -22,6 +23,8 @@ from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.randomness import derive
 from refgame_env.rounds import Rounds
 from refgame_experiments.config import Benchmark
+from refgame_experiments.drift.judging import Judges
+from refgame_experiments.drift.measures import measure_drift
 from refgame_experiments.heatmap import save_heatmap
 from refgame_experiments.match import Match, play_match
 from refgame_experiments.output import RESULTS, prepare_folder, publishing
@@ -42,6 +45,10 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
     zoo = Zoo(config.dataset, 0, config.preset, config.device, config.overrides)
     dataset, rounds = zoo.dataset, choose_rounds(zoo.dataset, config)
     prepare_folder(out)
+
+    judges = None
+    if config.drift:
+        judges = Judges(zoo.workbench, config.clip_model, config.clip_rounds, config.seeds)
 
     matches, timings = [], []
     for seed in range(config.seeds):
@@ -68,6 +75,9 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
                 "oracle": bool(speaker.cls.oracle),
                 "choices_seen": {s: fmean(counts.get(s, 0) for counts in seen) for s in splits},
             }
+        if judges:
+            for name, drift in _judge(judges, dataset, matches, folder).items():
+                summary[name]["drift"] = drift
         results = {
             "format": FORMAT,
             "benchmark": msgspec.to_builtins(dataclasses.asdict(config)),
@@ -104,6 +114,8 @@ def _check(config: Benchmark) -> None:
     for name, count in ("seeds", config.seeds), ("limit", config.limit):
         if count is not None and count < 1:
             raise RefgameError(f"--{name} must be at least 1, not {count}")
+    if config.clip_rounds < 0:
+        raise RefgameError(f"--clip-rounds cannot be {config.clip_rounds}")
     if not config.speakers:
         raise RefgameError("name at least one speaker")
     for speaker in config.speakers:
@@ -113,15 +125,26 @@ def _check(config: Benchmark) -> None:
 
 def _save_matches(matches: Sequence[Match], folder: Path) -> None:
     h0: dict[str, np.ndarray] = {}
-    lines_before = 0
     with (folder / "rounds.jsonl").open("wb") as file:
-        for match in matches:
+        for match, lines_before in _with_lines_before(matches):
             file.write(match.lines)
             if len(match.h0["line"]):
                 columns = dict(match.h0) | {"line": match.h0["line"] + lines_before}
                 h0 |= {f"{match.seed}/{match.speaker}/{k}": v for k, v in columns.items()}
-            lines_before += match.lines.count(b"\n")
     (folder / "h0.safetensors").write_bytes(safetensors.numpy.save(h0))
+
+
+def _judge(
+    judges: Judges, dataset: Dataset, matches: Sequence[Match], folder: Path
+) -> dict[str, Any]:
+    verdicts = [v for placed in _with_lines_before(matches) for v in judges.judge(*placed)]
+    (folder / "drift.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(verdicts))
+    return measure_drift(dataset, read_records(folder / "rounds.jsonl"), verdicts)
+
+
+def _with_lines_before(matches: Sequence[Match]) -> Iterator[tuple[Match, int]]:
+    counts = accumulate((match.lines.count(b"\n") for match in matches), initial=0)
+    return zip(matches, counts, strict=False)
 
 
 def _save_results(results: dict[str, Any], folder: Path) -> None:

@@ -143,6 +143,22 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE",
         help="change one setting; repeatable. `refgame settings` lists them",
     )
+    option(
+        "--drift", action="store_true", help="also judge whether the utterances are still English"
+    )
+    option(
+        "--clip-model",
+        default=default.clip_model,
+        metavar="NAME",
+        help="its CLIP judge (%(default)s)",
+    )
+    option(
+        "--clip-rounds",
+        type=int,
+        default=default.clip_rounds,
+        metavar="ROUNDS",
+        help="how many it hears from each speaker, over all seeds; 0 for none (%(default)s)",
+    )
     option("--out", type=Path, metavar="DIR", help="where the results go (runs/DATASET)")
 
     command("data", _data, "describe a dataset, as in Table 1", default.dataset)

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from refgame_agents.catalog import DEFAULT_CLIP
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -18,4 +20,7 @@ class Benchmark:
     limit: int | None = None
     previous: str = "human"
     device: str = "auto"
+    drift: bool = False
+    clip_model: str = DEFAULT_CLIP
+    clip_rounds: int = 2000
     overrides: Mapping[str, Any] = field(default_factory=dict)

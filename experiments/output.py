@@ -15,6 +15,7 @@ from refgame_env.errors import RefgameError
 from refgame_env.progress import note
 
 RESULTS = "results.json"
+_OPTIONAL_FILES = ["drift.jsonl"]
 
 
 def prepare_folder(out: Path) -> None:
@@ -43,7 +44,7 @@ def publishing(out: Path) -> Iterator[Path]:
             if _holds_the_same(out, staging, names):
                 note(f"{out} already holds these results")
                 return
-            _set_aside(out, names)
+            _set_aside(out, _OPTIONAL_FILES + names)
             for name in names:
                 (staging / name).replace(out / name)
             note(f"results are in {out}")

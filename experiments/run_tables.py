@@ -10,12 +10,24 @@ from refgame_experiments.table import Table
 Results = Mapping[str, Any]
 
 _MISSING = "-"
+_DRIFT = {
+    "bystander": "Bystander",
+    "clip": "CLIP",
+    "perplexity": "Perplexity",
+    "length": "Length",
+    "distinct_bigrams": "Distinct bigrams",
+    "copied": "Copied",
+    "repeated": "Repeated",
+    "unknown": "Unknown",
+}
 
 
 def run_tables(results: Results) -> Iterator[Table]:
     """The headline table first."""
     summary = results["summary"]
     yield _accuracy(results)
+    if any("drift" in figures for figures in summary.values()):
+        yield _drift(results)
     if results["benchmark"]["split"] == "test_unseen":
         title = f"Accuracy (%), pooled over rounds: there are only {results['targets']} targets"
         yield _breakdown(results, title, {"pooled": "pooled"})
@@ -64,6 +76,16 @@ def _accuracy(results: Results) -> Table:
         f"{run['dataset']}, {results['rounds']:,} {run['split']} rounds{withheld}, "
         f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}.",
     )
+
+
+def _drift(results: Results) -> Table:
+    rows = [
+        [speaker, *(_cell(figures["drift"][measure]) for measure in _DRIFT)]
+        for speaker, figures in results["summary"].items()
+    ]
+    scope = "out-of-domain" if results["listener_has_domain"] else "all"
+    note = "Perplexity and length aside, figures are percentages."
+    return Table(f"Language drift, over {scope} rounds", ["Speaker", *_DRIFT.values()], rows, note)
 
 
 def _breakdown(results: Results, title: str, parts: Mapping[str, str]) -> Table:

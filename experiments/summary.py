@@ -80,7 +80,11 @@ def _over_seeds(counts: Counts, pooled: bool = False) -> Figure | None:
     cells: dict[int, dict[object, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
     for group, count in sorted(counts.items()):
         cells[group.seed][None if pooled else (group.listener, group.domain)].append(count)
-    values = [fmean(map(_percentage, seed.values())) for seed in cells.values()]
+    return figure_of([fmean(map(_percentage, seed.values())) for seed in cells.values()])
+
+
+def figure_of(values: list[float]) -> Figure | None:
+    """From one value for each seed."""
     if not values:
         return None
     return {"mean": fmean(values), "sd": stdev(values) if values[1:] else None, "seeds": values}

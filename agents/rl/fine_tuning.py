@@ -48,8 +48,7 @@ def fine_tune(
             device=bench.device,
         )
         model.set_logger(Logger(None, []))  # the default one leaves a folder behind
-        net = model.policy.get_submodule("net")
-        assert isinstance(net, SpeakerNet)
+        net = cast(LanguageModelPolicy, model.policy).net
 
         class Progress(BaseCallback):
             def _on_step(self) -> bool:

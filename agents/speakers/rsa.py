@@ -29,7 +29,7 @@ class RsaSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        alpha: Weight = 3,
+        alpha: Weight = 6,
         literal: Literal["speaker", "simulator"] = "speaker",
         top_p: Share | None = None,
         shortlist: Size = 32,

@@ -1,0 +1,1 @@
+"""Simulator-guided decoding: the parts of the `guided` and `online` speakers."""

@@ -1,0 +1,1 @@
+"""Judges of language drift. They live here, where no speaker can import them."""
