@@ -21,6 +21,7 @@ _COMMON_WORDS = 1536
 """Guided speech keeps to these. Rarer words are too seldom heard to learn anything about."""
 _WIDTH = 48
 _BATCHES_PER_EPOCH, _LARGEST_BATCH = 32, 2048
+_ENOUGH_UPDATES = 360
 
 
 class Trials(NamedTuple):
@@ -70,13 +71,15 @@ def fit_lexicon(
     """Train each member on all trials. There is no validation, which would cost choices."""
     count = len(trials.choices)
     batch = min(math.ceil(count / _BATCHES_PER_EPOCH), _LARGEST_BATCH)
+    batches = math.ceil(count / batch)
+    epochs = min(epochs, math.ceil(_ENOUGH_UPDATES / batches))
     groups: list[dict[str, Any]] = [
         {"params": [net.meanings, net.any_word]},
         {"params": net.see.parameters(), "lr": rate / 5},
         {"params": [net.energies], "lr": rate * 6},  # a few loud words decide most choices
     ]
     optimizer = torch.optim.AdamW(groups, rate, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * math.ceil(count / batch))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * batches)
     for _ in range(epochs):
         for rows in torch.randperm(count).split(batch):
             scores = net(bench.features, trials.tokens[rows], trials.images[rows])
