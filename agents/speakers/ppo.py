@@ -9,6 +9,8 @@ from refgame_agents.settings import Rate, Share, Size, Weight
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.views import SpeakerView
 
+ROUNDS, LEARNING_RATE, KL_WEIGHT = 49_152, 1e-3, 0.02
+
 
 class PpoSpeaker(Speaker):
     """The language model fine-tuned against its audience by PPO, with a KL penalty."""
@@ -16,9 +18,9 @@ class PpoSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        rounds: Size = 49_152,
-        learning_rate: Rate = 1e-3,
-        kl_weight: Weight = 0.02,
+        rounds: Size = ROUNDS,
+        learning_rate: Rate = LEARNING_RATE,
+        kl_weight: Weight = KL_WEIGHT,
         top_p: Share | None = None,
     ) -> None:
         super().__init__(kit)

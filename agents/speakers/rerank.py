@@ -4,6 +4,7 @@ import torch
 
 from refgame_agents.base import Speaker
 from refgame_agents.settings import Share, Size
+from refgame_agents.simulator import Simulator
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.views import SpeakerView
 
@@ -15,8 +16,11 @@ class RerankSpeaker(Speaker):
 
     def __init__(self, kit: SpeakerKit, drafts: Size = 32, top_p: Share | None = None) -> None:
         super().__init__(kit)
-        self.model, self.simulator = kit.language_model, kit.simulator(text_only=True)
+        self.model, self.simulator = kit.language_model, self.choose_simulator()
         self.drafts, self.top_p = drafts, top_p
+
+    def choose_simulator(self) -> Simulator:
+        return self.kit.simulator(text_only=True)
 
     def speak(self, view: SpeakerView) -> list[str]:
         texts = []

@@ -39,7 +39,10 @@ class RsaSpeaker(Speaker):
         super().__init__(kit)
         self.model = kit.language_model
         self.alpha, self.top_p, self.shortlist = alpha, top_p, shortlist
-        self.simulator = kit.simulator(text_only=True) if literal == "simulator" else None
+        self.simulator = self.choose_simulator() if literal == "simulator" else None
+
+    def choose_simulator(self) -> Simulator:
+        return self.kit.simulator(text_only=True)
 
     def speak(self, view: SpeakerView) -> list[str]:
         texts = []

@@ -1,0 +1,51 @@
+"""Time each speaker against one audience: in a batch, and round by round through `env.step`."""
+
+import resource
+from time import perf_counter
+
+from common import parser, scoring_rounds
+
+from refgame_agents import Speaker, Zoo
+from refgame_agents.catalog import SPEAKERS
+from refgame_env import ReferenceParallelEnv, rules
+from refgame_env.rules import Listens
+from refgame_experiments.table import Table
+
+
+def through_the_environment(
+    zoo: Zoo, speaker: Speaker, listener: Listens, split: str, count: int
+) -> float:
+    """Seconds per round, the listener's turn included."""
+    env = ReferenceParallelEnv(zoo.dataset, split=split, rounds_per_episode=count)
+    players = {"speaker_0": speaker, "listener_0": listener}
+    observations, _ = env.reset(seed=0)
+    started = perf_counter()
+    while env.agents:
+        observations, *_ = env.step({n: players[n].act(observations[n]) for n in env.agents})
+    return (perf_counter() - started) / count
+
+
+def main() -> None:
+    arguments = parser(__doc__, limit=1000)
+    arguments.add_argument(
+        "--speakers", nargs="+", default=[*SPEAKERS, "baseline[top_p=0]", "rsa[top_p=0]"]
+    )
+    arguments.add_argument("--single", type=int, default=50, help="rounds through env.step")
+    args = arguments.parse_args()
+
+    zoo = Zoo(args.dataset, 0, args.preset)
+    rounds, listener, rows = scoring_rounds(zoo, args), zoo.listener("food"), []
+    for name in args.speakers:
+        speaker = zoo.speaker(name, "food")
+        single = through_the_environment(zoo, speaker, listener, args.split, args.single)
+        started = perf_counter()
+        rules.speak(speaker, zoo.dataset.gallery, rounds)
+        batched = (perf_counter() - started) / len(rounds)
+        rows.append([name, f"{1000 * batched:.2f}", f"{1000 * single:.1f}"])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts in KiB
+    header = ["Speaker", f"In a batch of {len(rounds):,}", "Through env.step"]
+    print(Table("Milliseconds per round", header, rows, f"Peak memory: {peak:.1f} GB.").markdown())
+
+
+if __name__ == "__main__":
+    main()
