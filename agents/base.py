@@ -19,15 +19,25 @@ if TYPE_CHECKING:
 Observation = Mapping[str, NDArray[Any]]
 
 
-class Speaker(ABC):
+class _Agent(ABC):
+    kit: "Kit"
+    fingerprint: ClassVar[str | None] = None
+    """Set this to have what depends on a plug-in cached, and change it when that would change."""
+
+    @property
+    def gallery_tag(self) -> int:
+        """Lets an environment refuse a partner that was made for another dataset."""
+        return self.kit.gallery.tag
+
+
+class Speaker(_Agent):
     """Built as `Class(kit, **options)`, once per seed and audience. Write `speak`."""
 
+    kit: "SpeakerKit"
     oracle: ClassVar[bool] = False
     """An oracle may use test rounds through its kit, and tables mark it."""
     told_audience: ClassVar[bool] = True
     """If false, the kit neither names the listener nor lets the speaker ask it."""
-    fingerprint: ClassVar[str | None] = None
-    """Set this to have a plug-in's results cached, and change it when they would change."""
 
     _awaiting_choice: tuple[SpeakerView, Utterances] | None = None
 
@@ -38,12 +48,12 @@ class Speaker(ABC):
     def speak(self, view: SpeakerView) -> Sequence[str] | Utterances:
         """One utterance for each round of the view."""
 
-    def observe(  # noqa: B027
+    def observe(
         self, view: SpeakerView, utterances: Utterances, choices: NDArray[np.int64]
     ) -> None:
         """Override this to learn while playing. Such a speaker plays one round at a time."""
 
-    def reset(self) -> None:  # noqa: B027
+    def reset(self) -> None:
         """Forget all that `observe` has learned."""
 
     @classmethod
@@ -66,13 +76,11 @@ class Speaker(ABC):
         return utterances.texts[0]
 
 
-class Listener(ABC):
+class Listener(_Agent):
     """Built as `Class(kit, **options)`, once per seed and domain. Write `listen`."""
 
     has_domain: ClassVar[bool] = True
     """If false, one listener plays all domains, and there is no IND or OOD."""
-    fingerprint: ClassVar[str | None] = None
-    """Set this to have what depends on a plug-in cached, and change it when that would change."""
 
     def __init__(self, kit: "Kit") -> None:
         self.kit = kit

@@ -9,7 +9,7 @@ import re
 import sys
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -34,9 +34,13 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 @dataclass(frozen=True)
 class Recipe(Generic[Agent]):
-    name: str
+    """Two are equal when they would build the same agent."""
+
+    name: str = field(compare=False)
     cls: type[Agent]
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = field(compare=False)
+    written_options: str
+    """Stands for the options in comparisons, as they may be arrays."""
     key: str | None
     """Identifies the agent's behaviour in cache keys. None for a plug-in with no fingerprint."""
 
@@ -59,7 +63,7 @@ def load(base: type[Agent], name: str | type[Agent], **options: Any) -> Recipe[A
     if inspect.isabstract(cls):
         raise RefgameError(f"{name} must define {' and '.join(sorted(cls.__abstractmethods__))}")
     options = _check_options(name, cls, options)
-    return Recipe(name, cls, options, _key(cls, options))
+    return Recipe(name, cls, options, repr(sorted(options.items())), _key(cls, options))
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
@@ -180,6 +184,9 @@ def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     if not _is_built_in(cls) and fingerprint is None:
         return None
     code = [_source_digest(c) for c in cls.__mro__ if issubclass(c, Speaker | Listener)]
+    if _is_built_in(cls):  # a default may be defined outside the code that is digested
+        _, *parameters = inspect.signature(cls).parameters.values()
+        options = {parameter.name: parameter.default for parameter in parameters} | dict(options)
     return digest(cls.__qualname__, repr(fingerprint), code, repr(sorted(options.items())))
 
 

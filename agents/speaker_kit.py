@@ -16,6 +16,7 @@ from refgame_agents.training.speaker import speaker_key
 from refgame_agents.workbench import Net, Workbench
 from refgame_env import rules
 from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.fingerprints import SOURCES
 from refgame_env.rounds import Rounds
 from refgame_env.views import SpeakerView
 
@@ -28,6 +29,7 @@ class SpeakerKit(Kit):
         bench: Workbench,
         domain: str | None,
         oracle: bool,
+        agent_key: str | None,
         language_model: Callable[[], LanguageModel],
         listener: Audience | None,
         general: Audience,
@@ -35,7 +37,7 @@ class SpeakerKit(Kit):
     ) -> None:
         super().__init__(bench, domain, oracle)
         self._language_model, self._listener, self._general = language_model, listener, general
-        self._known = known
+        self._known, self._agent_key = known, agent_key
         self._simulators: dict[tuple[bool, bool], Simulator] = {}
         self.choices_seen: Counter[str] = Counter()
         """How many of the listener's choices this speaker has seen, by split."""
@@ -76,7 +78,7 @@ class SpeakerKit(Kit):
         """
         require_one_of("domain", domain, self.domains)
         sources = self._language_model, self._known[domain], self._general, self._known
-        kit = SpeakerKit(self.workbench, domain, False, *sources)
+        kit = SpeakerKit(self.workbench, domain, False, self._agent_key, *sources)
         kit.choices_seen = self.choices_seen
         return kit
 
@@ -91,7 +93,13 @@ class SpeakerKit(Kit):
         """A frozen network that `train` fits by asking the listener, cached with its choices.
 
         The cache key covers the code of `module`, `inputs`, the language model and the listener.
+        A plug-in's code is covered by its fingerprint, without which nothing is cached.
         """
+        if module not in SOURCES:
+            if self._agent_key is None:
+                label = f"{stage}/{self._audience().name}"
+                return self.workbench.trained(label, lambda build: build(), make, train)
+            module, inputs = __name__, (self._agent_key, inputs)
         return self._trained(
             self._audience(), self.choices_seen, stage, module, inputs, make, train
         )

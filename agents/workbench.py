@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from refgame_agents.nets.layers import standardize
 from refgame_env.dataset import Dataset
 from refgame_env.devices import resolve_device
+from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import code_digest, digest
 from refgame_env.randomness import derive_seed
 from refgame_env.store import Arrays
@@ -39,6 +40,8 @@ class Workbench:
         self.seed = seed
         self.device = resolve_device(device)
         self.dtype = _PLAYING_TYPES[settings.precision]
+        if (self.device.type, self.dtype) == ("mps", torch.float64):
+            raise RefgameError("the mps device has no float64; use the cpu")
 
     @cached_property
     def features(self) -> Tensor:
@@ -111,5 +114,6 @@ class Workbench:
         """Lend torch's generators to initialisation and dropout, and hand them back unchanged."""
         devices = [] if self.device.type == "cpu" else [self.device]
         with torch.random.fork_rng(devices, device_type=self.device.type), torch.enable_grad():
-            torch.manual_seed(derive_seed(self.seed, label))
+            seed_all = torch.manual_seed if devices else torch.default_generator.manual_seed
+            seed_all(derive_seed(self.seed, label))
             yield

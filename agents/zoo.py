@@ -1,7 +1,7 @@
 """The zoo: one seed's agents for one dataset, trained on demand."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 from refgame_agents.audience import Audience
@@ -18,6 +18,7 @@ from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.fingerprints import code_digest, digest
+from refgame_env.options import require_integer
 
 
 class Zoo:
@@ -39,9 +40,10 @@ class Zoo:
         if isinstance(dataset, str):
             dataset = load_dataset(dataset, self.settings.encoder, device)
         self.dataset = dataset
-        self.seed = seed
-        self.workbench = Workbench(dataset, self.settings, seed, device)
-        self._audiences: dict[tuple[type, str, str | None], Audience] = {}
+        self.seed = require_integer("seed", seed, least=0)
+        self.workbench = Workbench(dataset, self.settings, self.seed, device)
+        self._listeners: dict[tuple[Recipe[Listener], str | None], Listener] = {}
+        self._audiences: dict[tuple[Recipe[Listener], str | None], Audience] = {}
 
     def speaker(
         self,
@@ -59,6 +61,8 @@ class Zoo:
     ) -> Listener:
         """A listener whose domain is `audience`. A domain's name alone gives the paper's."""
         if name in self.dataset.domains:
+            if audience not in (None, name):
+                raise RefgameError(f"the {name} listener cannot have the domain {audience}")
             name, audience = "domain", str(name)
         return self.build_listener(load(Listener, name, **options), audience)
 
@@ -72,10 +76,14 @@ class Zoo:
         return digest(code_digest(__name__), load(Listener, "general").key)
 
     def build_listener(self, recipe: Recipe[Listener], domain: str | None) -> Listener:
+        """Built once, so that speakers are scored by the very listener that they learned from."""
         if recipe.cls.has_domain and domain is None:
             known = ", ".join(self.dataset.domains)
             raise RefgameError(f"the listener {recipe.name} needs audience= one of {known}")
-        return recipe.build(Kit(self.workbench, self._domain(recipe, domain)))
+        domain = self._domain(recipe, domain)
+        if (recipe, domain) not in self._listeners:
+            self._listeners[recipe, domain] = recipe.build(Kit(self.workbench, domain))
+        return self._listeners[recipe, domain]
 
     def speaker_kit(
         self, speaker: Recipe[Speaker], listener: Recipe[Listener], domain: str | None
@@ -86,6 +94,7 @@ class Zoo:
             self.workbench,
             domain if is_told else None,
             speaker.cls.oracle,
+            speaker.key,
             language_model=lambda: self.language_model,
             listener=self.audience(listener, domain) if is_told else None,
             general=self.audience(load(Listener, "general"), None),
@@ -94,12 +103,12 @@ class Zoo:
 
     def audience(self, recipe: Recipe[Listener], domain: str | None) -> Audience:
         """A listener as a black box, shared by all speakers that face it."""
-        identity = recipe.cls, repr(recipe.options), domain
+        identity = recipe, domain
         if identity not in self._audiences:
             key = recipe.key and self.workbench.key(
                 Kit.__module__, recipe.key, domain, self.settings.listener, self.settings.precision
             )
-            listener = cache(partial(self.build_listener, recipe, domain))
+            listener = partial(self.build_listener, recipe, domain)
             name = domain or recipe.name
             self._audiences[identity] = Audience.of(name, key, self.dataset.gallery, listener)
         return self._audiences[identity]

@@ -16,7 +16,9 @@ SPEAKERS = {
     "baseline": ("baseline", {}),
     "lookup": ("lookup", {}),
     "guided": ("guided", {}),
+    "guided, sense=0": ("guided", {"sense": 0}),
     "guided, targets withheld": (WithholdingSpeaker, {}),
+    "ppo, as many choices": ("ppo", {}),
     f"rerank, same simulator, {BEAMS} drafts": (SameSimulatorRerank, {"drafts": BEAMS}),
     "rerank, same simulator, 32 drafts": (SameSimulatorRerank, {"drafts": 32}),
     "rsa, same simulator and weight, greedy": (
@@ -36,12 +38,14 @@ def main() -> None:
         for domain in zoo.dataset.domains:
             rounds = every_round[outside(zoo, every_round, domain)]
             for label, (name, options) in SPEAKERS.items():
+                if name == "ppo":
+                    options = {"rounds": len(zoo.dataset.split("train"))}
                 speaker = zoo.speaker(name, domain, **options)
                 said = rules.speak(speaker, zoo.dataset.gallery, rounds)
                 listeners = zoo.listener(domain), other.listener(domain), bystander
                 own, *others = (wins(zoo, listener, rounds, said) for listener in listeners)
                 for column, won in zip(
-                    COLUMNS, (own, own[is_withheld(rounds)], *others), strict=True
+                    COLUMNS, (own, own[is_withheld(rounds.target_image)], *others), strict=True
                 ):
                     cells[label, column].extend(won)
     rows = [[label, *(f"{np.mean(cells[label, c]):.1f}" for c in COLUMNS)] for label in SPEAKERS]

@@ -14,7 +14,7 @@ from refgame_env import SpeakerView, rules
 from refgame_experiments.table import Table
 
 STOPS = {
-    "A known listener": (0, 1, 2, 3, 5, 10, 20, 100, 500),
+    "A known listener": (0, 1, 2, 3, 5, 10, 20, 100, 200),
     "A newly trained listener": (0, 10, 100, 500, 1000, 2500, 5000),
 }
 ONE_AT_A_TIME, BATCH = 20, 50  # later, its belief hardly moves within a batch
@@ -51,8 +51,8 @@ def curve(
 
 
 def main() -> None:
-    arguments = parser(__doc__, limit=250, seeds=5)
-    arguments.add_argument("--audiences", type=int, default=2, help="per seed, taken in rotation")
+    arguments = parser(__doc__, limit=200, seeds=5)
+    arguments.add_argument("--new-audiences", type=int, default=1, help="per seed, in rotation")
     arguments.add_argument("--rounds", type=int, default=5000, help="the most to play")
     args = arguments.parse_args()
 
@@ -61,7 +61,8 @@ def main() -> None:
         stops, curves = [stop for stop in every_stop if stop <= args.rounds], []
         for seed in range(args.seeds):
             zoo, listeners = (Zoo(args.dataset, s, args.preset) for s in (seed, seed + is_new))
-            for domain in np.roll(zoo.dataset.domains, -seed)[: args.audiences].tolist():
+            count = args.new_audiences if is_new else None
+            for domain in np.roll(zoo.dataset.domains, -seed)[:count].tolist():
                 curves.append(curve(zoo, listeners.listener(domain), domain, stops, args))
         guided, *online = np.mean(curves, axis=0)
         row = [f"{value:.1f}" for value in (guided, *online)]

@@ -1,6 +1,5 @@
 """Time each speaker against one audience: in a batch, and round by round through `env.step`."""
 
-import resource
 from time import perf_counter
 
 from common import parser, scoring_rounds
@@ -42,9 +41,8 @@ def main() -> None:
         rules.speak(speaker, zoo.dataset.gallery, rounds)
         batched = (perf_counter() - started) / len(rounds)
         rows.append([name, f"{1000 * batched:.2f}", f"{1000 * single:.1f}"])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts in KiB
     header = ["Speaker", f"In a batch of {len(rounds):,}", "Through env.step"]
-    print(Table("Milliseconds per round", header, rows, f"Peak memory: {peak:.1f} GB.").markdown())
+    print(Table("Milliseconds per round", header, rows).markdown())
 
 
 if __name__ == "__main__":

@@ -22,16 +22,16 @@ class RecurrentListener(Bystander):
     fingerprint = "1"
 
 
-def is_withheld(rounds: Rounds) -> np.ndarray:
-    return rounds.target_image % 4 == 0
+def is_withheld(images: np.ndarray) -> np.ndarray:
+    return images % 8 == 0
 
 
 class WithholdingSpeaker(GuidedSpeaker):
-    """Never practises on a quarter of the targets. They still appear as distractors."""
+    """Never practises where an eighth of the pictures appear, even as distractors."""
 
     def practice_rounds(self) -> Rounds:
         rounds = super().practice_rounds()
-        return rounds[~is_withheld(rounds)]
+        return rounds[~is_withheld(rounds.images).any(axis=1)]
 
 
 class _Candidates(NamedTuple):

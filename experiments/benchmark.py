@@ -116,8 +116,8 @@ def _check(config: Benchmark) -> None:
             raise RefgameError(f"--{name} must be at least 1, not {count}")
     if config.clip_rounds < 0:
         raise RefgameError(f"--clip-rounds cannot be {config.clip_rounds}")
-    if not config.speakers:
-        raise RefgameError("name at least one speaker")
+    if not config.speakers or isinstance(config.speakers, str):
+        raise RefgameError("name at least one speaker, in a list")
     for speaker in config.speakers:
         if config.speakers.count(speaker) > 1:
             raise RefgameError(f"the speaker {speaker} is named twice")

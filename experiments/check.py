@@ -72,6 +72,11 @@ def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
         return np.isclose(one, other, rtol=1e-3, atol=1e-4).all(axis=1)
 
     yield from _check_batches(answer, agree, "scores", "turn dropout off with .eval()")
+    first = answer(slice(None))
+    listener = load(Listener, name).build(listener.kit)
+    if not agree(first, answer(slice(None))).all():
+        raise RefgameError("built again from the same kit, it scores differently; use kit.seed")
+    yield "it is the same when built again"
     for text in "", "Zyxxy naïve <b>50%</b> 🙂":
         try:
             rules.listen(listener, gallery, rounds.images[:1], Utterances([text]))

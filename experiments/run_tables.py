@@ -58,7 +58,7 @@ def _accuracy(results: Results) -> Table:
                 speaker + " (oracle)" * figures["oracle"],
                 *(_cell(figures[column]) for column in columns),
                 *(_mean_and_sd(*reported[c]) if reported else _MISSING for c in paper_columns),
-                _choices(figures["choices_seen"]),
+                _choices(figures["choices_seen"], run["split"]),
             ]
         )
     header = [
@@ -84,7 +84,7 @@ def _drift(results: Results) -> Table:
         for speaker, figures in results["summary"].items()
     ]
     scope = "out-of-domain" if results["listener_has_domain"] else "all"
-    note = "Perplexity and length aside, figures are percentages."
+    note = "Each round weighs the same. Perplexity and length aside, figures are percentages."
     return Table(f"Language drift, over {scope} rounds", ["Speaker", *_DRIFT.values()], rows, note)
 
 
@@ -105,9 +105,12 @@ def _columns(results: Results) -> dict[str, str]:
     return {"overall": "Accuracy"}
 
 
-def _choices(seen: Mapping[str, float]) -> str:
+def _choices(seen: Mapping[str, float], played_split: str) -> str:
     """Choices on training rounds, then any others by name."""
-    others = [f"{count:,.0f} {split}" for split, count in seen.items() if split != "train"]
+    names = {"playing": f"{played_split}, in play"}
+    others = [
+        f"{n:,.0f} {names.get(split, split)}" for split, n in seen.items() if split != "train"
+    ]
     return " + ".join([f"{seen.get('train', 0):,.0f}", *others])
 
 

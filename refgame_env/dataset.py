@@ -55,7 +55,7 @@ class Dataset:
             domain=domain,
             mention=np.array([place + 1 for _, place in places]),
             previous=np.array(previous, object),
-            keys=np.zeros(len(places), np.int64),
+            keys=np.arange(len(places)),
         )
         # Columns that no player observes, indexed by `Rounds.ids`.
         self.utterances = np.array([mention.utterance for mention in mentions], object)

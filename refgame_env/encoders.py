@@ -34,15 +34,19 @@ def encode_gallery(gallery: Gallery, encoder: str, device_name: str) -> NDArray[
     return torch.cat(features).numpy()
 
 
-def _load(encoder: str) -> tuple[Any, Callable[[Image.Image], Any]]:
+def parse_encoder(encoder: str) -> tuple[str, str]:
     library, _, name = encoder.partition("/")
-    loaders = {"timm": _load_timm, "torchvision": _load_torchvision}
-    if library not in loaders or not name:
+    if library not in ("timm", "torchvision") or not name:
         raise RefgameError(
             f"unknown encoder {encoder!r}; name one as timm/NAME or torchvision/NAME"
         )
+    return library, name
+
+
+def _load(encoder: str) -> tuple[Any, Callable[[Image.Image], Any]]:
+    library, name = parse_encoder(encoder)
     try:
-        return loaders[library](name)
+        return _load_timm(name) if library == "timm" else _load_torchvision(name)
     except Exception as error:  # each library and hub client has exceptions of its own
         cause = str(error).partition("\n")[0]
         raise RefgameError(

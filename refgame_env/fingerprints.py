@@ -7,12 +7,28 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-_OWN_PACKAGES = ("refgame_env", "refgame_agents", "refgame_experiments")
 _WITHOUT_EFFECT_ON_RESULTS = (
     "refgame_env.errors",
     "refgame_env.progress",
     "refgame_agents.catalog",
 )
+
+
+def read_sources(*packages: str) -> dict[str, bytes]:
+    """The text of each module of some packages, found without importing them."""
+    sources = {}
+    for package in packages:
+        spec = find_spec(package)
+        assert spec and spec.origin, package
+        folder = Path(spec.origin).parent
+        for path in folder.rglob("*.py"):
+            module = ".".join([package, *path.relative_to(folder).with_suffix("").parts])
+            sources[module.removesuffix(".__init__")] = path.read_bytes()
+    return sources
+
+
+# Read at start-up: a file that is edited during a run is not the code that the run uses.
+SOURCES = read_sources("refgame_env", "refgame_agents", "refgame_experiments")
 
 
 def digest(*parts: object) -> str:
@@ -30,8 +46,9 @@ def code_digest(*modules: str) -> str:
     while pending:
         module = pending.pop()
         if module not in digests and module not in _WITHOUT_EFFECT_ON_RESULTS:
-            digests[module], imported = _read(module)
-            pending.extend(imported)
+            digests[module], imports = _parse(SOURCES[module])
+            imported = (inner if inner in SOURCES else outer for inner, outer in imports)
+            pending.extend(name for name in imported if name in SOURCES)
     return digest(digests)
 
 
@@ -44,28 +61,13 @@ class _Essentials(ast.NodeTransformer):
 
 
 @cache
-def _read(module: str) -> tuple[str, list[str]]:
-    """One module's digest, and the modules of ours that it imports."""
-    path = _source_path(module)
-    assert path, module
-    tree = _Essentials().visit(ast.parse(path.read_bytes()))
-    imported = []
+def _parse(source: bytes) -> tuple[str, list[tuple[str, str]]]:
+    """A file's digest, and its imports as pairs: the module named, and one to fall back on."""
+    tree = _Essentials().visit(ast.parse(source))
+    imports = []
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module:
-            for alias in node.names:
-                submodule = f"{node.module}.{alias.name}"
-                imported.append(submodule if _source_path(submodule) else node.module)
+            imports += [(f"{node.module}.{alias.name}", node.module) for alias in node.names]
         elif isinstance(node, ast.Import):
-            imported.extend(alias.name for alias in node.names)
-    return digest(ast.dump(tree)), [name for name in imported if _source_path(name)]
-
-
-@cache
-def _source_path(module: str) -> Path | None:
-    """Where one of our modules lies, found without importing it."""
-    package, *inner = module.split(".")
-    spec = find_spec(package) if package in _OWN_PACKAGES else None
-    if spec is None or spec.origin is None:
-        return None
-    stem = Path(spec.origin).parent.joinpath(*inner)
-    return next((p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.is_file()), None)
+            imports += [(alias.name, alias.name) for alias in node.names]
+    return digest(ast.dump(tree)), imports

@@ -7,18 +7,27 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.errors import RefgameError
+from refgame_env.randomness import derive_seed
+
 
 class Gallery(ABC):
     def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
         """`fingerprint` changes whenever the pictures or their features would."""
         self.ids = np.array(ids, object)
         self.fingerprint = fingerprint
+        self.tag = derive_seed("\n".join(ids)) % 2**24
+        """Equal for galleries whose indices mean the same pictures. Small enough for float32."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __deepcopy__(self, memo: object) -> "Gallery":
         return self
+
+    def require_tag(self, tag: int) -> None:
+        if tag != self.tag:
+            raise RefgameError("the agent and the environment were made for different datasets")
 
     @abstractmethod
     def picture(self, image: int) -> NDArray[np.uint8]:

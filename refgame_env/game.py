@@ -63,6 +63,7 @@ class Game:
 
         scalar = (1,) if tables is None else (tables, 1)
         self._nothing, self._no, self._yes = (np.full(scalar, n) for n in (-1, 0, 1))
+        self._tag = np.full(scalar, self.dataset.gallery.tag)
         self._silence = self._hear(Utterances([""] * self._size))
 
     def reset(self, seed: int | None = None) -> None:
@@ -138,6 +139,7 @@ class Game:
         if role == SPEAKER:
             observation = {
                 "my_turn": my_turn,
+                "gallery": self._tag.copy(),
                 "images": images,
                 "round": seen["round"].copy(),
                 "target": seen["target"].copy(),
@@ -153,6 +155,7 @@ class Game:
             encoded, tokens = self._heard
             observation = {
                 "my_turn": my_turn,
+                "gallery": self._tag.copy(),
                 "images": images,
                 "utterance_bytes": encoded.copy(),
                 "utterance_tokens": tokens.copy(),

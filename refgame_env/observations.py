@@ -53,13 +53,8 @@ def read_texts(padded: NDArray[Any]) -> list[str]:
 
 
 def _images(gallery: Gallery, observation: Mapping[str, Any]) -> NDArray[np.int64]:
-    images = np.array(observation["images"], np.int64, ndmin=2)
-    if images.max() >= len(gallery):
-        raise RefgameError(
-            f"the observation shows image {images.max()}, but the gallery has {len(gallery)}; "
-            "give the agent and the environment the same dataset"
-        )
-    return images
+    gallery.require_tag(np.ravel(observation["gallery"])[0])
+    return np.array(observation["images"], np.int64, ndmin=2)
 
 
 def _require(observation: Mapping[str, Any], key: str, role: str) -> None:

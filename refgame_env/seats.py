@@ -28,9 +28,13 @@ Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
 class Seat(ABC):
     role: str
 
-    def __init__(self, dataset: Dataset | str, options: dict[str, Any], tables: int | None) -> None:
+    def __init__(
+        self, dataset: Dataset | str, partner: object, options: dict[str, Any], tables: int | None
+    ) -> None:
         self.game = Game(dataset, Options.parse(options), tables)
         self.dataset = self.game.dataset
+        if hasattr(partner, "gallery_tag"):
+            self.dataset.gallery.require_tag(partner.gallery_tag)
         self.observation_space: Space[Any] = observation_space(
             self.role, self.dataset, self.game.options
         )
@@ -88,7 +92,7 @@ class SpeakerSeat(Seat):
                 "listener must be an object with listen(view) or a function ask(rounds, texts), "
                 f"not {brief(listener)}"
             )
-        super().__init__(dataset, options, tables)
+        super().__init__(dataset, listener, options, tables)
         self._listener: Any = listener
 
     def _open_round(self) -> None:
@@ -122,7 +126,7 @@ class ListenerSeat(Seat):
     ) -> None:
         if isinstance(speaker, type) or not (speaker is None or hasattr(speaker, "speak")):
             raise RefgameError(f"speaker must be an object with speak(view), not {brief(speaker)}")
-        super().__init__(dataset, options, tables)
+        super().__init__(dataset, speaker, options, tables)
         self._speaker = _Recording(self.dataset) if speaker is None else speaker
 
     def next_episode(self, seed: int | None = None) -> None:

@@ -35,6 +35,7 @@ def observation_space(role: str, dataset: Dataset, options: Options) -> Dict:
     count, last_round = dataset.candidate_count, len(dataset.rounds) - 1
     boxes: dict[str, Space[Any]] = {
         "my_turn": _integers(0, 1),
+        "gallery": _integers(0, dataset.gallery.tag),
         "images": _integers(0, len(dataset.gallery) - 1, count),
     }
     if (table := picture_table(dataset.gallery, options)) is not None:

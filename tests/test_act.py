@@ -60,6 +60,7 @@ def test_a_string_with_unknown_words_reaches_a_plug_in_listener_whole(zoo):
 
 def test_act_computes_nothing_on_an_idle_turn(zoo):
     speaker, listener = zoo.speaker(Stranger), zoo.listener(Scribe, audience="food")
+    listener.heard.clear()  # a zoo builds each listener once
     rounds = list(play_episode(shapes_v0.parallel_env(rounds_per_episode=3), speaker, listener))
     assert speaker.calls == len(listener.heard) == len(rounds) == 3
 

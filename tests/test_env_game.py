@@ -226,7 +226,7 @@ def test_the_listener_sees_nothing_that_depends_on_the_target():
         histories.append([(step[0][LISTENER], step[-1][LISTENER]) for step in steps])
     assert data_equivalence(*histories, exact=True)
     seen, info = histories[0][2]
-    assert set(seen) == {"my_turn", "images", "features", "utterance_bytes", "utterance_tokens"}
+    assert set(seen) == {"my_turn", "gallery", "images", "features", "utterance_bytes", "utterance_tokens"}
     assert not seen["utterance_bytes"].any(), "the last round's words are gone"
     assert info == {}
 
@@ -472,7 +472,7 @@ def test_other_mistakes_are_explained():
     assert "parallel_env" in refusal(rg.EqualSpaces, rg.ReferenceAECEnv(TINY))
     seen, _ = shapes_v0.parallel_env().reset(seed=0)
     assert "speaker's" in refusal(speaker_view, SHAPES.gallery, seen[LISTENER])
-    assert "same dataset" in refusal(listener_view, TINY.gallery, seen[LISTENER])
+    assert "different datasets" in refusal(listener_view, TINY.gallery, seen[LISTENER])
 
 
 def test_text_frames_show_the_round_just_played_and_no_control_characters():

@@ -30,7 +30,7 @@ def test_batch_size_and_order_change_nothing_for_a_speaker(zoo, name):
             assert [t.texts for t in part.traces] == [whole.traces[row].texts for row in rows]
 
 
-@pytest.mark.parametrize("name", LISTENERS)
+@pytest.mark.parametrize("name", [name for name in LISTENERS if name != "clip"])  # a download
 def test_batch_size_and_order_change_nothing_for_a_listener(zoo, name):
     listener, rounds = zoo.listener(name, audience="food"), some_rounds(zoo, ROUNDS)
     texts = zoo.dataset.utterances[rounds.ids]

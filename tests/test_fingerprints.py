@@ -43,11 +43,13 @@ def test_code_digest_changes_with_code_alone(tmp_path, monkeypatch, file, old, n
     for name, text in FILES.items():
         (package / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(fingerprints, "_OWN_PACKAGES", ("made_up",))
-    for memoised in "_read", "_source_path":  # a process reads each file once
-        monkeypatch.setattr(fingerprints, memoised, getattr(fingerprints, memoised).__wrapped__)
 
-    before = fingerprints.code_digest("made_up.stage")
+    def digest_in_a_new_process():
+        monkeypatch.setattr(fingerprints, "SOURCES", fingerprints.read_sources("made_up"))
+        return fingerprints.code_digest("made_up.stage")
+
+    before = digest_in_a_new_process()
     assert old in FILES[file]
     (package / file).write_text(FILES[file].replace(old, new))
-    assert (fingerprints.code_digest("made_up.stage") != before) == counts
+    assert fingerprints.code_digest("made_up.stage") == before
+    assert (digest_in_a_new_process() != before) == counts

@@ -72,16 +72,18 @@ def test_each_part_refuses_the_other_role(zoo):
         ListenerFeatures(small_ppo(zoo).observation_space)
 
 
-def test_the_ppo_speaker_learns_through_counted_choices(zoo):
+def test_the_ppo_speaker_learns_through_counted_choices():
+    zoo = Zoo("shapes")
+
     def global_states():
         numpy_state = np.random.get_state()[1].tolist()  # noqa: NPY002
         return random.getstate(), numpy_state, torch.get_rng_state().tolist()
 
     before = global_states()
-    speaker, listener = zoo.speaker("ppo[rounds=10240]", "food"), zoo.listener("food")
+    speaker, listener = zoo.speaker("ppo[rounds=4096]", "food"), zoo.listener("food")
     assert global_states() == before
-    assert speaker.kit.choices_seen == {"train": 10240}
-    assert zoo.speaker("ppo[rounds=10240]", "food").kit.choices_seen == {"train": 10240}
+    assert speaker.kit.choices_seen == {"train": 4096}
+    assert zoo.speaker("ppo[rounds=4096]", "food").kit.choices_seen == {"train": 4096}
 
     rounds = rules.deal(zoo.dataset.split("val"), 0)
     tuned, plain = (

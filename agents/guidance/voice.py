@@ -11,9 +11,9 @@ from refgame_agents.nets.lexicon import Lexicon
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.views import SpeakerView
 
-GUIDANCE, SENSE, BEAMS = 12, 2, 6
+GUIDANCE, SENSE, BEAMS = 12, 7, 6
 
-_WORD_BONUS = 1.5  # or the search would pay for no word that merely makes a sentence
+_WORD_BONUS = 2  # or the search would pay for no word that merely makes a sentence
 _BEAMS_AT_ONCE = 1024
 
 
