@@ -134,7 +134,7 @@ def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
             f"unknown {role} {source!r}; choose from {', '.join(built_ins)}, "
             "or name your own as file.py:Class or module:Class"
         )
-    if where.endswith(".py"):
+    if where.lower().endswith(".py"):
         path = Path(where).expanduser().resolve()
         if not path.is_file():
             raise RefgameError(f"there is no file {where}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-_PANELS_PER_ROW = 3
+_PANELS_PER_ROW, _TITLE_WIDTH = 3, 32
 
 
 def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
@@ -25,7 +25,8 @@ def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
         for (y, x), value in np.ndenumerate(values):
             colour = "white" if value > 55 else "black"
             axes.text(x, y, f"{value:.0f}", ha="center", va="center", color=colour)
-        axes.set_title(textwrap.fill(speaker, 34), parse_math=False)
+        title = textwrap.fill(speaker.replace("[", " [", 1), _TITLE_WIDTH, break_on_hyphens=False)
+        axes.set_title(title, parse_math=False)
         axes.set_xticks(range(len(domains)), domains, rotation=35, ha="right", parse_math=False)
         axes.set_yticks(range(len(listeners)), listeners, parse_math=False)
         axes.tick_params(length=0, labelleft=panel % columns == 0)
