@@ -57,7 +57,9 @@ def _widths(width: int) -> dict[str, Any]:
 
 
 _SHAPES = _widths(64) | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
-_QUICK = _widths(32) | _every_network(epochs=1, learning_rate=1e-2, dropout=0) | {"steering.steps": 6}
+_QUICK = (
+    _widths(32) | _every_network(epochs=1, learning_rate=1e-2, dropout=0) | {"steering.steps": 6}
+)
 
 
 def preset(name: str, dataset: str) -> Settings:

@@ -9,6 +9,7 @@ from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
 
 GUIDANCE = (0, 2, 4, 8, 12, 24, 48)
+PERPLEXITY_TICKS = (5, 10, 20, 50, 100, 200)
 
 
 def main() -> None:
@@ -54,8 +55,9 @@ def main() -> None:
         axes.plot(xs, ys, "o-", color="black", markersize=4, label="guided")
         for name, x, y in zip(curve, xs, ys, strict=True):
             if name in by_guidance:
+                offset = 7, 4 if by_guidance[name] == max(GUIDANCE) else -3
                 axes.annotate(
-                    str(by_guidance[name]), (x, y), (5, -2), textcoords="offset points", size=8
+                    str(by_guidance[name]), (x, y), offset, textcoords="offset points", size=8
                 )
         for name, marker in zip(args.others, "*sD^vPX" * 9, strict=False):
             axes.plot(
@@ -68,8 +70,12 @@ def main() -> None:
             )
         axes.set_xlabel(label)
     all_axes[0].set_ylabel("Out-of-domain accuracy (%)")
+    all_axes[1].set_xscale("log")
+    all_axes[1].set_xticks(PERPLEXITY_TICKS, map(str, PERPLEXITY_TICKS))
+    all_axes[1].minorticks_off()
     all_axes[2].set_xscale("symlog", linthresh=1000, linscale=0.5)
-    all_axes[2].set_xlim(left=-200)
+    all_axes[2].set_xticks([0, 1e3, 1e4, 1e5], ["0", "1,000", "10,000", "100,000"])
+    all_axes[2].set_xlim(left=-300)
     all_axes[2].legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     save(figure, args.out / "guided-curves.png")
 

@@ -226,7 +226,14 @@ def test_the_listener_sees_nothing_that_depends_on_the_target():
         histories.append([(step[0][LISTENER], step[-1][LISTENER]) for step in steps])
     assert data_equivalence(*histories, exact=True)
     seen, info = histories[0][2]
-    assert set(seen) == {"my_turn", "gallery", "images", "features", "utterance_bytes", "utterance_tokens"}
+    assert set(seen) == {
+        "my_turn",
+        "gallery",
+        "images",
+        "features",
+        "utterance_bytes",
+        "utterance_tokens",
+    }
     assert not seen["utterance_bytes"].any(), "the last round's words are gone"
     assert info == {}
 
