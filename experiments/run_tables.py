@@ -90,7 +90,11 @@ def _drift(results: Results) -> Table:
 
 def _breakdown(results: Results, title: str, parts: Mapping[str, str]) -> Table:
     columns = _columns(results)
-    header = [f"{name} {label}" for label in parts.values() for name in columns.values()]
+    header = [
+        f"{name} {label}" if len(columns) > 1 else label.capitalize()
+        for label in parts.values()
+        for name in columns.values()
+    ]
     rows = [
         [speaker, *(_cell(figures[part][column]) for part in parts for column in columns)]
         for speaker, figures in results["summary"].items()
