@@ -5,8 +5,14 @@ import pytest
 import torch
 from support import some_rounds
 
-from refgame_agents import MonitoringSpeaker
+from refgame_agents import MonitoringSpeaker, Zoo
 from refgame_env import SpeakerView
+
+
+@pytest.fixture(scope="module")
+def zoo(home):
+    """At the default preset: the quick one's simulator hardly heeds h0."""
+    return Zoo("shapes", settings={"precision": "float64"})
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +47,11 @@ def moves(trace):
 @pytest.mark.parametrize("rate", [0.05, 1.0])
 @pytest.mark.parametrize(("name", "general"), [("audience-aware", False), ("self-aware", True)])
 def test_batched_steering_is_algorithm_1(zoo, view, name, general, rate):
-    speaker = zoo.speaker(name, audience="food", steps=5, rate=rate)
+    speaker = zoo.speaker(name, audience="food", steps=12, rate=rate)
     simulator = speaker.kit.simulator(general=general)
     said = speaker.speak(view)
     for row, trace in enumerate(said.traces):
-        texts, h0 = algorithm_1(zoo.language_model, simulator, view[row], 5, rate)
+        texts, h0 = algorithm_1(zoo.language_model, simulator, view[row], 12, rate)
         assert trace.texts == texts
         assert said.texts[row] == texts[-1]
         np.testing.assert_allclose(trace.h0, h0, atol=1e-5)  # traces are kept in float32
