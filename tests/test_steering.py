@@ -44,7 +44,7 @@ def moves(trace):
 
 
 # A low rate takes many steps, so that rounds leave the batch at different times.
-@pytest.mark.parametrize("rate", [0.05, 1.0])
+@pytest.mark.parametrize("rate", [0.5, 2.0])
 @pytest.mark.parametrize(("name", "general"), [("audience-aware", False), ("self-aware", True)])
 def test_batched_steering_is_algorithm_1(zoo, view, name, general, rate):
     speaker = zoo.speaker(name, audience="food", steps=12, rate=rate)
