@@ -29,10 +29,10 @@ from refgame_experiments.heatmap import save_heatmap
 from refgame_experiments.match import Match, play_match
 from refgame_experiments.output import RESULTS, prepare_folder, publishing
 from refgame_experiments.records import read_records
+from refgame_experiments.run import FORMAT
 from refgame_experiments.run_tables import run_tables
 from refgame_experiments.summary import summarize
 
-FORMAT = 1
 _VERSIONED = ("refgame", "numpy", "torch", "torchvision", "timm", "stable-baselines3")
 
 
@@ -51,7 +51,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
         judges = Judges(zoo.workbench, config.clip_model, config.clip_rounds, config.seeds)
 
     matches, timings = [], []
-    for seed in range(config.seeds):
+    for seed in config.seed_range:
         zoo = Zoo(dataset, seed, config.preset, config.device, config.overrides)
         for speaker in speakers:
             began = perf_counter()

@@ -24,3 +24,8 @@ class Benchmark:
     clip_model: str = DEFAULT_CLIP
     clip_rounds: int = 2000
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    first_seed: int = 0
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)

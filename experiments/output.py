@@ -15,7 +15,7 @@ from refgame_env.errors import RefgameError
 from refgame_env.progress import note
 
 RESULTS = "results.json"
-_OPTIONAL_FILES = ["drift.jsonl"]
+_OPTIONAL_FILES = ["drift.jsonl", "analysis", "report.html"]
 
 
 def prepare_folder(out: Path) -> None:

@@ -1,11 +1,13 @@
 """The lines of `rounds.jsonl`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
+import pandas as pd
 
 from refgame_env.dataset import Dataset
+from refgame_env.errors import RefgameError
 from refgame_env.rules import Transcript
 
 
@@ -61,5 +63,35 @@ def to_records(
 
 
 def read_records(path: Path) -> Iterator[Record]:
+    decode = msgspec.json.Decoder(Record).decode
     with path.open("rb") as lines:
-        yield from map(msgspec.json.Decoder(Record).decode, lines)
+        for number, line in enumerate(lines, 1):
+            try:
+                yield decode(line)
+            except msgspec.DecodeError as error:
+                raise RefgameError(f"{path}, line {number} is damaged: {error}") from None
+
+
+def to_frame(records: Iterable[Record]) -> pd.DataFrame:
+    """A row for each record, with the fields that hold one value, and these columns.
+
+    `picture` is the target's id; `correct` whether it was chosen; `inside` whether the round is
+    in the listener's domain; `monitored` whether it has a trace; `changed` whether the utterance
+    differs from the trace's first.
+    """
+    columns = "seed speaker listener domain round_id mention utterance steps"
+    rows = [
+        (
+            *(r.seed, r.speaker, r.listener, r.domain, r.round_id, r.mention, r.utterance, r.steps),
+            r.candidates[r.target],
+            r.choice == r.target,
+            r.listener == r.domain,
+            bool(r.trace),
+            bool(r.trace) and r.utterance != r.trace[0].utterance,
+        )
+        for r in records
+    ]
+    frame = pd.DataFrame(
+        rows, columns=f"{columns} picture correct inside monitored changed".split()
+    )
+    return frame.astype(dict.fromkeys(("speaker", "listener", "domain", "picture"), "category"))

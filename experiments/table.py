@@ -1,5 +1,7 @@
-"""A table of text, for the terminal, Markdown and LaTeX. Whatever a cell holds stays text."""
+"""A table of text, for the terminal, Markdown, LaTeX and CSV. What a cell holds stays text."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from rich.text import Text
 
 from refgame_env.progress import printable
 
+_LONGEST_UNWRAPPED = 36
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -33,13 +36,14 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    """The first column holds names, and the others figures."""
     note: str = ""
+    text_columns: int = 1
+    """This many columns, from the left, hold words. The others hold figures."""
 
     def print(self) -> None:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, name in enumerate(self.header):
-            justify: rich.console.JustifyMethod = "right" if column else "left"
+            justify: rich.console.JustifyMethod = "left" if column < self.text_columns else "right"
             table.add_column(_terminal(name), justify=justify)
         for row in self.rows:
             table.add_row(*map(_terminal, row))
@@ -52,7 +56,7 @@ class Table:
         console.print()
 
     def markdown(self) -> str:
-        rule = ["---", *["---:"] * (len(self.header) - 1)]
+        rule = ["---"] * self.text_columns + ["---:"] * (len(self.header) - self.text_columns)
         header, *rows = ([_markdown(cell) for cell in row] for row in (self.header, *self.rows))
         lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
         note = f"\n{_markdown(self.note)}\n" if self.note else ""
@@ -64,7 +68,7 @@ class Table:
         lines = [
             r"\begin{table}",
             r"\centering",
-            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+            rf"\begin{{tabular}}{{{''.join(map(self._latex_column, range(len(self.header))))}}}",
             r"\toprule",
             header,
             r"\midrule",
@@ -76,6 +80,18 @@ class Table:
         ]
         return "\n".join(lines) + "\n"
 
+    def csv(self) -> bytes:
+        """UTF-8, with the mark that Excel needs to tell."""
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_spreadsheet, row) for row in (self.header, *self.rows))
+        return text.getvalue().encode("utf-8-sig")
+
+    def _latex_column(self, column: int) -> str:
+        if column >= self.text_columns:
+            return "r"
+        is_long = any(len(row[column]) > _LONGEST_UNWRAPPED for row in self.rows)
+        return r"p{0.35\linewidth}" if is_long else "l"
+
 
 def _terminal(text: str) -> Text:
     return Text(printable(text))
@@ -83,6 +99,13 @@ def _terminal(text: str) -> Text:
 
 def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(text))
+
+
+def _spreadsheet(text: str) -> str:
+    """An apostrophe keeps what would start a formula as text."""
+    text = printable(text)
+    is_formula = re.match(r"\s*[=+@-].", text) and not re.fullmatch(r"[+-][\d.,]+%?", text)
+    return f"'{text}" if is_formula else text
 
 
 def _latex(text: str) -> str:

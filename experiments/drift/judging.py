@@ -49,7 +49,7 @@ class Judges:
 
     def judge(self, match: "Match", lines_before: int) -> list[Verdict]:
         """A verdict on each round outside its listener's domain."""
-        judges = self.bystander.key, self.fluency.key, self.clip and self.clip.key
+        judges = self.bystander.key, self.fluency.key, self.clip and self.clip.encoder.key
         played = hashlib.sha256(match.lines).hexdigest()
         sample = self._clip_rounds, self._seeds
         key = self._bench.key(__name__, judges, played, sample, self._bench.settings.precision)

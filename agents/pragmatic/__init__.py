@@ -1,0 +1,1 @@
+"""Agents that read pixels, and speakers trained through their listeners."""

@@ -1,0 +1,1 @@
+"""Models from the Hugging Face Hub, as agents use them."""

@@ -1,0 +1,1 @@
+"""Which listener makes the better teacher of a pragmatic speaker."""

@@ -1,0 +1,1 @@
+"""A dataset from a folder of pictures and captions."""
