@@ -7,12 +7,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support import QUICK_RUN, entries, run_command, tiny_zoo
 
+from refgame_env.errors import RefgameError
 from refgame_env.store import cached
 
 DAMAGE = {
@@ -79,19 +79,30 @@ def test_a_damaged_entry_is_noticed_and_rebuilt(empty_home, capsys, damage):
 
 
 def test_a_failed_write_loses_nothing_and_leaves_no_half_entry(empty_home, monkeypatch):
-    def fill_the_disk(path, content):
-        with path.open("wb") as file:
-            file.write(content[:50])
+    def fill_the_disk(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     cached("stage", "earlier", numbers)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", fill_the_disk)
-        with pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", fill_the_disk)
+        with pytest.raises(RefgameError, match=r"cannot write to the cache in .*: No space"):
             cached("stage", "later", numbers)
-    assert len(entries(empty_home)) == 1
+    kept = [path.name for path in empty_home.glob("*/stage/*") if path.suffix != ".lock"]
+    assert kept == ["earlier.entry"]
     np.testing.assert_equal(cached("stage", "earlier", never), numbers())
     np.testing.assert_equal(cached("stage", "later", numbers), numbers())
+
+
+def test_a_cache_that_cannot_be_written_says_so_before_the_work(empty_home):
+    empty_home.write_text("a file, since permissions do not bind root")
+    with pytest.raises(RefgameError, match=r"cannot write to the cache .* REFGAME_HOME"):
+        cached("stage", "key", never)
+
+
+def test_a_stages_own_error_is_not_blamed_on_the_cache_and_frees_the_entry(empty_home):
+    with pytest.raises(FileNotFoundError):
+        cached("stage", "key", (empty_home / "missing").read_bytes)
+    np.testing.assert_equal(cached("stage", "key", numbers), numbers())
 
 
 def test_two_processes_share_one_build(empty_home, tmp_path):
