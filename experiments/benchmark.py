@@ -1,19 +1,15 @@
 """The benchmark: train what is lacking, play every speaker against every listener, save it all."""
 
 import dataclasses
-import json
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
-from itertools import accumulate
 from pathlib import Path
-from statistics import fmean
 from time import perf_counter
 from typing import Any
 
 import msgspec
 import numpy as np
-import safetensors.numpy
 
 from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loader import load
@@ -25,13 +21,14 @@ from refgame_env.rounds import Rounds
 from refgame_experiments.config import Benchmark
 from refgame_experiments.drift.judging import Judges
 from refgame_experiments.drift.measures import measure_drift
-from refgame_experiments.heatmap import save_heatmap
 from refgame_experiments.match import Match, play_match
-from refgame_experiments.output import RESULTS, prepare_folder, publishing
-from refgame_experiments.records import read_records
+from refgame_experiments.merging import mean_counts
+from refgame_experiments.output import prepare_folder, publishing
+from refgame_experiments.records import ROUNDS, read_records, to_frame
 from refgame_experiments.run import FORMAT
-from refgame_experiments.run_tables import run_tables
+from refgame_experiments.run_files import DRIFT, save_matches, save_results, with_lines_before
 from refgame_experiments.summary import summarize
+from refgame_experiments.validation import validate_listeners
 
 _VERSIONED = ("refgame", "numpy", "torch", "torchvision", "timm", "stable-baselines3")
 
@@ -50,7 +47,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
     if config.drift:
         judges = Judges(zoo.workbench, config.clip_model, config.clip_rounds, config.seeds)
 
-    matches, timings = [], []
+    matches, timings, validation = [], [], []
     for seed in config.seed_range:
         zoo = Zoo(dataset, seed, config.preset, config.device, config.overrides)
         for speaker in speakers:
@@ -64,16 +61,16 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
                     "playing_seconds": matches[-1].facts["playing_seconds"],
                 }
             )
+        validation += validate_listeners(zoo, listener)
 
     with publishing(out) as folder:
-        _save_matches(matches, folder)
-        summary = summarize(read_records(folder / "rounds.jsonl"), listener.cls.has_domain)
+        save_matches(matches, folder)
+        summary = summarize(to_frame(read_records(folder / ROUNDS)), listener.cls.has_domain)
         for speaker in speakers:
             seen = [m.facts["choices_seen"] for m in matches if m.speaker == speaker.name]
-            splits = dict.fromkeys(split for counts in seen for split in counts)
             summary[speaker.name] |= {
                 "oracle": bool(speaker.cls.oracle),
-                "choices_seen": {s: fmean(counts.get(s, 0) for counts in seen) for s in splits},
+                "choices_seen": mean_counts(seen),
             }
         if judges:
             for name, drift in _judge(judges, dataset, matches, folder).items():
@@ -91,9 +88,10 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
             "candidates": dataset.candidate_count,
             "listener_has_domain": bool(listener.cls.has_domain),
             "timings": {"seconds": perf_counter() - started, "matches": timings},
+            "validation": validation,
             "summary": summary,
         }
-        _save_results(results, folder)
+        save_results(results, folder)
     return results
 
 
@@ -114,8 +112,9 @@ def _check(config: Benchmark) -> None:
     for name, count in ("seeds", config.seeds), ("limit", config.limit):
         if count is not None and count < 1:
             raise RefgameError(f"--{name} must be at least 1, not {count}")
-    if config.clip_rounds < 0:
-        raise RefgameError(f"--clip-rounds cannot be {config.clip_rounds}")
+    for name, count in ("clip-rounds", config.clip_rounds), ("first-seed", config.first_seed):
+        if count < 0:
+            raise RefgameError(f"--{name} cannot be {count}")
     if not config.speakers or isinstance(config.speakers, str):
         raise RefgameError("name at least one speaker, in a list")
     for speaker in config.speakers:
@@ -123,33 +122,9 @@ def _check(config: Benchmark) -> None:
             raise RefgameError(f"the speaker {speaker} is named twice")
 
 
-def _save_matches(matches: Sequence[Match], folder: Path) -> None:
-    h0: dict[str, np.ndarray] = {}
-    with (folder / "rounds.jsonl").open("wb") as file:
-        for match, lines_before in _with_lines_before(matches):
-            file.write(match.lines)
-            if len(match.h0["line"]):
-                columns = dict(match.h0) | {"line": match.h0["line"] + lines_before}
-                h0 |= {f"{match.seed}/{match.speaker}/{k}": v for k, v in columns.items()}
-    (folder / "h0.safetensors").write_bytes(safetensors.numpy.save(h0))
-
-
 def _judge(
     judges: Judges, dataset: Dataset, matches: Sequence[Match], folder: Path
 ) -> dict[str, Any]:
-    verdicts = [v for placed in _with_lines_before(matches) for v in judges.judge(*placed)]
-    (folder / "drift.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(verdicts))
-    return measure_drift(dataset, read_records(folder / "rounds.jsonl"), verdicts)
-
-
-def _with_lines_before(matches: Sequence[Match]) -> Iterator[tuple[Match, int]]:
-    counts = accumulate((match.lines.count(b"\n") for match in matches), initial=0)
-    return zip(matches, counts, strict=False)
-
-
-def _save_results(results: dict[str, Any], folder: Path) -> None:
-    tables = list(run_tables(results))
-    (folder / "tables.md").write_text("\n".join(t.markdown() for t in tables), encoding="utf-8")
-    (folder / "tables.tex").write_text("\n".join(t.latex() for t in tables), encoding="utf-8")
-    save_heatmap(results["summary"], folder / "heatmap.png")
-    (folder / RESULTS).write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
+    verdicts = [v for placed in with_lines_before(matches) for v in judges.judge(*placed)]
+    (folder / DRIFT).write_bytes(msgspec.json.Encoder().encode_lines(verdicts))
+    return measure_drift(dataset, read_records(folder / ROUNDS), verdicts)

@@ -10,6 +10,8 @@ from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_env.rules import Transcript
 
+ROUNDS = "rounds.jsonl"
+
 
 class Step(msgspec.Struct, gc=False):
     utterance: str

@@ -16,7 +16,7 @@ from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_experiments.config import Benchmark
 from refgame_experiments.output import RESULTS
-from refgame_experiments.records import Record, read_records, to_frame
+from refgame_experiments.records import ROUNDS, Record, read_records, to_frame
 
 if TYPE_CHECKING:
     from refgame_agents import Zoo
@@ -49,8 +49,12 @@ class Run:
         config = Benchmark(**self.results["benchmark"])
         return replace(config, overrides=settings, device=self.device)
 
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({match["seed"] for match in self.results["timings"]["matches"]})
+
     def records(self) -> Iterator[Record]:
-        return read_records(self.folder / "rounds.jsonl")
+        return read_records(self.folder / ROUNDS)
 
     @cached_property
     def rounds(self) -> pd.DataFrame:

@@ -50,21 +50,26 @@ def _accuracy(results: Results) -> Table:
         "domain",
     )
     paper_columns = columns if is_table_3 else {}
+    has_empty = any((figures.get("empty") or {}).get("mean") for figures in summary.values())
     rows = []
     for speaker, figures in summary.items():
         reported = paper.ACCURACY.get(speaker)
         rows.append(
             [
                 speaker + " (oracle)" * figures["oracle"],
-                *(_cell(figures[column]) for column in columns),
+                *(_cell(figures[column], missing="n/a") for column in columns),
+                *(_interval(figures[column]) for column in columns),
                 *(_mean_and_sd(*reported[c]) if reported else _MISSING for c in paper_columns),
+                *([_cell(figures["empty"])] if has_empty else []),
                 _choices(figures["choices_seen"], run["split"]),
             ]
         )
     header = [
         "Speaker",
         *columns.values(),
+        *(f"{name} 95% CI" for name in columns.values()),
         *(f"Paper {name}" for name in paper_columns.values()),
+        *["Empty (%)"] * has_empty,
         "Choices seen",
     ]
     seeds = f"mean ± sd over {run['seeds']} seeds" if run["seeds"] > 1 else "1 seed"
@@ -74,8 +79,20 @@ def _accuracy(results: Results) -> Table:
         header,
         rows,
         f"{run['dataset']}, {results['rounds']:,} {run['split']} rounds{withheld}, "
-        f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}.",
+        f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}."
+        + _near_chance(results),
     )
+
+
+def _near_chance(results: Results) -> str:
+    flagged = [
+        f"{row['listener']} ({row['accuracy']:.0f}%, seed {row['seed']})"
+        for row in results.get("validation", [])
+        if row["near_chance"]
+    ]
+    if not flagged:
+        return ""
+    return f" NEAR CHANCE on people's utterances in validation rounds: {', '.join(flagged)}."
 
 
 def _drift(results: Results) -> Table:
@@ -118,8 +135,13 @@ def _choices(seen: Mapping[str, float], played_split: str) -> str:
     return " + ".join([f"{seen.get('train', 0):,.0f}", *others])
 
 
-def _cell(figure: Figure | None) -> str:
-    return _mean_and_sd(figure["mean"], figure["sd"]) if figure else _MISSING
+def _cell(figure: Figure | None, missing: str = _MISSING) -> str:
+    return _mean_and_sd(figure["mean"], figure["sd"]) if figure else missing
+
+
+def _interval(figure: Figure | None) -> str:
+    interval = figure and figure.get("interval")
+    return "[{:.1f}, {:.1f}]".format(*interval) if interval else _MISSING
 
 
 def _mean_and_sd(mean: float, sd: float | None) -> str:

@@ -17,6 +17,9 @@ from scipy.special import stdtr, stdtrit
 CELLS = ("seed", "listener", "domain")
 FACTORS = ("picture", "seed")
 LEVEL = 0.95
+# What weighs the same and what is resampled, as the arguments `cells` and `factors`.
+RUN = CELLS, FACTORS
+STUDY = ("seed", "listener", "round_id"), (*FACTORS, "participant")
 
 
 class Estimate(NamedTuple):
@@ -25,6 +28,9 @@ class Estimate(NamedTuple):
     mean: float
     low: float
     high: float
+
+    def times(self, factor: float) -> "Estimate":
+        return Estimate(*(factor * value for value in self))
 
     def text(self, digits: int = 1, sign: str = "") -> str:
         mean, low, high = (f"{value:{sign}.{digits}f}" for value in self)
@@ -149,4 +155,4 @@ def _means_without(
 def _codes(rounds: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.int64]:
     if not columns:
         return np.zeros(len(rounds), np.int64)
-    return rounds.groupby(list(columns), observed=True).ngroup().to_numpy(np.int64)
+    return np.asarray(rounds.groupby(list(columns), observed=True).ngroup(), np.int64)

@@ -1,86 +1,35 @@
-"""From a run's records to its figures. Accuracies are percentages."""
+"""From a run's rounds to its figures. Accuracies are percentages."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
-from refgame_experiments.records import Record
+import pandas as pd
+
+from refgame_experiments.statistics import CELLS, percentage
 
 Figure = dict[str, Any]
-"""`mean`, `sd` (None for one seed) and `seeds`, the value for each."""
+"""`mean`, `sd` (None for one seed) and `seeds`, the value for each. Some have an `interval`."""
+
+_POOLED = ("seed",)
 
 
-class _Group(NamedTuple):
-    seed: int
-    listener: str
-    domain: str
-    is_first_mention: bool
+def summarize(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
+    """The figures of each speaker, from what `records.to_frame` gives."""
+    rounds = rounds.assign(steered=rounds["steps"] > 0, empty=rounds["utterance"].str.strip() == "")
+    speakers = rounds.groupby("speaker", observed=True, sort=False)
+    return {str(speaker): _figures(own, has_domain) for speaker, own in speakers}
 
 
-Counts = dict[_Group, list[int]]
-"""How many rounds were won, and how many were played."""
-
-
-def summarize(records: Iterable[Record], has_domain: bool) -> dict[str, Any]:
-    """The figures of each speaker."""
-    correct: dict[str, Counts] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
-    steered: dict[str, Counts] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
-    changed: dict[str, Counts] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
-    for record in records:
-        group = _Group(record.seed, record.listener, record.domain, record.mention == 1)
-        _add(correct[record.speaker][group], record.choice == record.target)
-        if record.trace:
-            _add(steered[record.speaker][group], record.steps > 0)
-            _add(changed[record.speaker][group], record.utterance != record.trace[0].utterance)
-
-    summary = {}
-    for speaker, counts in correct.items():
-        first = {group: count for group, count in counts.items() if group.is_first_mention}
-        later = {group: count for group, count in counts.items() if not group.is_first_mention}
-        summary[speaker] = _averages(counts, has_domain) | {
-            "matrix": _matrix(counts),
-            "pooled": _averages(counts, has_domain, pooled=True),
-            "first_mentions": _averages(first, has_domain),
-            "later_mentions": _averages(later, has_domain),
-            "steered": _averages(steered[speaker], has_domain),
-            "changed": _averages(changed[speaker], has_domain),
-        }
-    return summary
-
-
-def _add(count: list[int], won: bool) -> None:
-    count[0] += won
-    count[1] += 1
-
-
-def _averages(counts: Counts, has_domain: bool, pooled: bool = False) -> dict[str, Any]:
-    """IND is the mean of the matrix's diagonal, OOD of its other cells, `overall` of all."""
-    inside = {group: count for group, count in counts.items() if group.listener == group.domain}
-    outside = {group: count for group, count in counts.items() if group not in inside}
+def scopes(rounds: pd.DataFrame, has_domain: bool) -> dict[str, pd.DataFrame]:
+    """IND is the diagonal of the listener-by-domain matrix, OOD its other cells, `overall` all."""
+    inside = rounds["inside"]
     return {
-        "ind": _over_seeds(inside, pooled) if has_domain else None,
-        "ood": _over_seeds(outside, pooled) if has_domain else None,
-        "overall": _over_seeds(counts, pooled),
+        "ind": rounds[inside & has_domain],
+        "ood": rounds[~inside & has_domain],
+        "overall": rounds,
     }
-
-
-def _matrix(counts: Counts) -> dict[str, dict[str, Figure | None]]:
-    cells: dict[str, dict[str, Counts]] = defaultdict(lambda: defaultdict(dict))
-    for group, count in sorted(counts.items()):
-        cells[group.listener][group.domain][group] = count
-    return {
-        listener: {domain: _over_seeds(cell) for domain, cell in row.items()}
-        for listener, row in cells.items()
-    }
-
-
-def _over_seeds(counts: Counts, pooled: bool = False) -> Figure | None:
-    """Each cell of the matrix weighs the same; or, if `pooled`, each round does."""
-    cells: dict[int, dict[object, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
-    for group, count in sorted(counts.items()):
-        cells[group.seed][None if pooled else (group.listener, group.domain)].append(count)
-    return figure_of([fmean(map(_percentage, seed.values())) for seed in cells.values()])
 
 
 def figure_of(values: list[float]) -> Figure | None:
@@ -90,5 +39,40 @@ def figure_of(values: list[float]) -> Figure | None:
     return {"mean": fmean(values), "sd": stdev(values) if values[1:] else None, "seeds": values}
 
 
-def _percentage(counts: Sequence[list[int]]) -> float:
-    return 100 * sum(won for won, _ in counts) / sum(played for _, played in counts)
+def _figures(own: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
+    def averages(
+        rounds: pd.DataFrame, measure: Callable[..., Figure | None], *how: Any
+    ) -> dict[str, Any]:
+        return {name: measure(part, *how) for name, part in scopes(rounds, has_domain).items()}
+
+    own = own.drop(columns=["utterance", "round_id"])
+    monitored = own[own["monitored"]]
+    return averages(own, _with_interval, CELLS) | {
+        "matrix": _matrix(own),
+        "pooled": averages(own, _with_interval, _POOLED),
+        "first_mentions": averages(own[own["mention"] == 1], _over_seeds, "correct"),
+        "later_mentions": averages(own[own["mention"] > 1], _over_seeds, "correct"),
+        "steered": averages(monitored, _over_seeds, "steered"),
+        "changed": averages(monitored, _over_seeds, "changed"),
+        "empty": _over_seeds(own, "empty", _POOLED),
+    }
+
+
+def _matrix(rounds: pd.DataFrame) -> dict[str, dict[str, Figure | None]]:
+    cells: dict[str, dict[str, list[float]]] = {}
+    shares = rounds.groupby(["listener", "domain", "seed"], observed=True)["correct"].mean()
+    for (listener, domain, _), share in zip(shares.index, shares, strict=True):
+        cells.setdefault(listener, {}).setdefault(domain, []).append(100 * share)
+    return {name: {d: figure_of(seeds) for d, seeds in row.items()} for name, row in cells.items()}
+
+
+def _over_seeds(rounds: pd.DataFrame, column: str, cells: Sequence[str] = CELLS) -> Figure | None:
+    shares = rounds.groupby(list(cells), observed=True)[column].mean()
+    return figure_of((100 * shares.groupby("seed").mean()).tolist())
+
+
+def _with_interval(rounds: pd.DataFrame, cells: Sequence[str]) -> Figure | None:
+    if not (figure := _over_seeds(rounds, "correct", cells)):
+        return None
+    _, low, high = percentage(rounds, "correct", cells)
+    return figure | {"interval": None if math.isnan(low) else [low, high]}
