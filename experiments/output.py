@@ -2,6 +2,7 @@
 
 import filecmp
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from refgame_env.progress import note
 
 RESULTS = "results.json"
 _OPTIONAL_FILES = ["drift.jsonl", "analysis", "report.html"]
+_EARLIER, _ENTERING = "earlier", ".entering"
 
 
 def prepare_folder(out: Path) -> None:
@@ -35,27 +37,61 @@ def publishing(out: Path) -> Iterator[Path]:
     Files that they would replace move to `out/earlier/N`, unless the results are the same.
     """
     staging = out / ".staging"
-    with FileLock(out / ".lock"):
+    with _alone_in(out):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
             yield staging
-            names = sorted((path.name for path in staging.iterdir()), key=RESULTS.__eq__)
+            names = _names(staging)
             if _holds_the_same(out, staging, names):
                 note(f"{out} already holds these results")
                 return
+            _flush(staging)
             _set_aside(out, _OPTIONAL_FILES + names)
-            for name in names:
-                (staging / name).replace(out / name)
+            staging.rename(out / _ENTERING)
+            _let_in(out)
             note(f"results are in {out}")
         finally:
-            shutil.rmtree(staging)
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def withdraw(out: Path) -> None:
+    """Move all that a folder holds to `out/earlier/N`, so that nobody takes it for current."""
+    if out.is_dir():
+        with _alone_in(out):
+            _set_aside(out, [n for n in _names(out) if n != _EARLIER and not n.startswith(".")])
+
+
+@contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    with FileLock(out / ".lock"):
+        _let_in(out)  # what a run was killed in the middle of
+        yield
+
+
+def _let_in(out: Path) -> None:
+    entering = out / _ENTERING
+    if entering.exists():
+        for name in _names(entering):
+            (entering / name).replace(out / name)
+        entering.rmdir()
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted((path.name for path in folder.iterdir()), key=lambda n: (n == RESULTS, n))
+
+
+def _flush(folder: Path) -> None:
+    """So that after a power cut `results.json` does not vouch for files that were never written."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 def _holds_the_same(out: Path, staging: Path, names: list[str]) -> bool:
     _, different, missing = filecmp.cmpfiles(out, staging, names, shallow=False)
-    if missing or set(different) - {RESULTS}:
-        return False
+    if missing or different != [RESULTS]:
+        return not (missing or different)
     try:
         old, new = (json.loads((folder / RESULTS).read_bytes()) for folder in (out, staging))
         return old | {"timings": None} == new | {"timings": None}
@@ -65,7 +101,7 @@ def _holds_the_same(out: Path, staging: Path, names: list[str]) -> bool:
 
 def _set_aside(out: Path, names: list[str]) -> None:
     # Through a fixed name, so that a move that is interrupted is finished by the next run.
-    moving = out / "earlier" / "moving"
+    moving = out / _EARLIER / "moving"
     for name in reversed(names):
         if (out / name).exists():
             moving.mkdir(parents=True, exist_ok=True)

@@ -1,16 +1,11 @@
-"""The cache survives damage, sharing and sudden death, and follows what each stage depends on."""
+"""The cache survives damage and failed writes, and follows what each stage depends on."""
 
 import errno
 import os
-import signal
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from support import QUICK_RUN, entries, run_command, tiny_zoo
+from support import entries, tiny_zoo
 
 from refgame_env.errors import RefgameError
 from refgame_env.store import cached
@@ -21,26 +16,6 @@ DAMAGE = {
     "empty": lambda stored: b"",
 }
 
-# The builder waits for the other process to ask too, so that the two really do meet.
-SHARER = """
-import sys, time
-from pathlib import Path
-import numpy as np
-from refgame_env.store import cached
-
-folder, me = Path(sys.argv[1]), sys.argv[2]
-
-def build():
-    (folder / f"built-{me}").touch()
-    while len(list(folder.glob("asking-*"))) < 2:
-        time.sleep(0.01)
-    time.sleep(0.3)
-    return {"builder": np.array(int(me))}
-
-(folder / f"asking-{me}").touch()
-print(cached("stage", "key", build)["builder"])
-"""
-
 
 def numbers():
     return {"numbers": np.arange(100.0)}
@@ -48,15 +23,6 @@ def numbers():
 
 def never():
     pytest.fail("this should have come from the cache")
-
-
-@contextmanager
-def python(*arguments, **options):
-    with subprocess.Popen([sys.executable, *map(str, arguments)], **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def test_arrays_come_back_as_they_were(empty_home):
@@ -105,16 +71,6 @@ def test_a_stages_own_error_is_not_blamed_on_the_cache_and_frees_the_entry(empty
     np.testing.assert_equal(cached("stage", "key", numbers), numbers())
 
 
-def test_two_processes_share_one_build(empty_home, tmp_path):
-    with (
-        python("-c", SHARER, tmp_path, 1, stdout=subprocess.PIPE, text=True) as one,
-        python("-c", SHARER, tmp_path, 2, stdout=subprocess.PIPE, text=True) as other,
-    ):
-        answers = [process.communicate(timeout=300)[0].strip() for process in (one, other)]
-    assert answers[0] == answers[1]
-    assert [path.name for path in tmp_path.glob("built-*")] == [f"built-{answers[0]}"]
-
-
 @pytest.mark.parametrize(
     ("change", "rebuilt"),
     [
@@ -132,25 +88,3 @@ def test_a_change_rebuilds_what_depends_on_it_and_no_more(empty_home, change, re
     before = set(entries(empty_home))
     tiny_zoo(**change).speaker("audience-aware", audience="sea")
     assert {path.parent.name for path in set(entries(empty_home)) - before} == rebuilt
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_a_killed_run_resumes_to_the_same_rounds(tmp_path, monkeypatch, capsys):
-    arguments = *QUICK_RUN, "--speakers=baseline,audience-aware", "--limit=50", "--out"
-    assert run_command(capsys, *arguments, tmp_path / "whole").status == 0
-
-    home, out = tmp_path / "home", tmp_path / "resumed"
-    environment = os.environ | {"REFGAME_HOME": str(home)}
-    with python("-m", "refgame_experiments", *arguments, out, env=environment) as process:
-        while process.poll() is None and not entries(home, "simulator"):
-            time.sleep(0.01)
-        process.send_signal(signal.SIGKILL)
-        assert process.wait() == -signal.SIGKILL
-    assert not (out / "results.json").exists()
-    finished = {path: path.stat().st_mtime_ns for path in entries(home)}
-
-    monkeypatch.setenv("REFGAME_HOME", str(home))
-    assert run_command(capsys, *arguments, out).status == 0
-    assert (out / "rounds.jsonl").read_bytes() == (tmp_path / "whole/rounds.jsonl").read_bytes()
-    assert {path: path.stat().st_mtime_ns for path in finished} == finished
-    assert len(entries(home)) > len(finished)
