@@ -3,7 +3,7 @@
 The stable-baselines3 environments do, and so are imported from `refgame_env.sb3`.
 """
 
-from refgame_env import photobook_v0, shapes_v0
+from refgame_env import photobook_v0, shapes_v0, shapeworld_v0
 from refgame_env.data import load_dataset
 from refgame_env.dataset import Chain, Dataset, Mention
 from refgame_env.equal_spaces import EqualSpaces
@@ -45,6 +45,7 @@ __all__ = [
     "load_dataset",
     "photobook_v0",
     "shapes_v0",
+    "shapeworld_v0",
     "speaker_view",
 ]
 

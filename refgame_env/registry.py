@@ -5,7 +5,7 @@ import pettingzoo
 
 
 def register_environments() -> None:
-    for name in ("photobook", "shapes"):
+    for name in ("photobook", "shapes", "shapeworld"):
         module = f"refgame_env.{name}_v0"
         pettingzoo.register("parallel", f"refgame/{name}-v0", f"{module}:parallel_env")
         pettingzoo.register("aec", f"refgame/{name}-v0", f"{module}:env")

@@ -43,7 +43,8 @@ def generate_shapes() -> Dataset:
     ]
     fingerprint = code_digest(__name__)
     chains = [chain for domain in OBJECTS for chain in _chains(random, things, domain)]
-    return Dataset("shapes", ShapesGallery(things, fingerprint), chains, fingerprint)
+    gallery = ShapesGallery({thing.name: thing.figure for thing in things}, fingerprint)
+    return Dataset("shapes", gallery, chains, fingerprint)
 
 
 def _chains(random: Random, things: list[Thing], domain: str) -> Iterator[Chain]:

@@ -1,14 +1,16 @@
-"""The pictures of the shapes world, and features computed from their pixels."""
+"""The pictures of the generated worlds, and features computed from their pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from refgame_env.data.silhouettes import silhouette
+from refgame_env.data.silhouettes import OBJECTS, Stroke, silhouette
 from refgame_env.gallery import Gallery
+
+Colour = tuple[int, int, int]
 
 SIDE = 96
 BACKGROUND = (250, 248, 243)
@@ -27,8 +29,19 @@ PLACES = {"left": (0, 0.5), "right": (1, 0.5), "top": (0.5, 0), "bottom": (0.5, 
 _MARGIN = 4
 
 
+class Figure(NamedTuple):
+    """Strokes in one colour, in a square of `size` pixels with its corner at (`left`, `top`)."""
+
+    strokes: Sequence[Stroke]
+    colour: Colour
+    size: int
+    left: int
+    top: int
+    degrees: float = 0
+
+
 class Thing(NamedTuple):
-    """What one picture shows."""
+    """What one picture of the shapes world shows."""
 
     domain: str
     noun: str
@@ -36,19 +49,36 @@ class Thing(NamedTuple):
     size: str
     place: str
 
+    @property
+    def name(self) -> str:
+        return f"{self.size}-{self.colour}-{self.noun}-{self.place}"
+
+    @property
+    def figure(self) -> Figure:
+        size = SIZES[self.size]
+        left, top = (_MARGIN + int(at * (SIDE - size - 2 * _MARGIN)) for at in PLACES[self.place])
+        return Figure(OBJECTS[self.domain][self.noun], COLOURS[self.colour], size, left, top)
+
 
 class ShapesGallery(Gallery):
-    def __init__(self, things: Sequence[Thing], fingerprint: str) -> None:
-        self._things = things
-        super().__init__([f"{t.size}-{t.colour}-{t.noun}-{t.place}" for t in things], fingerprint)
+    """Square pictures of one figure each, by id. They are drawn when asked for."""
+
+    def __init__(
+        self,
+        figures: Mapping[str, Figure],
+        fingerprint: str,
+        side: int = SIDE,
+        background: Colour = BACKGROUND,
+    ) -> None:
+        super().__init__(list(figures), fingerprint)
+        self._figures, self._side, self._background = list(figures.values()), side, background
 
     def picture(self, image: int) -> NDArray[np.uint8]:
-        thing = self._things[image]
-        size = SIZES[thing.size]
-        left, top = (_MARGIN + int(at * (SIDE - size - 2 * _MARGIN)) for at in PLACES[thing.place])
-        canvas = Image.new("RGB", (SIDE, SIDE), BACKGROUND)
-        box = (left, top, left + size, top + size)
-        canvas.paste(COLOURS[thing.colour], box, silhouette(thing.domain, thing.noun, size))
+        strokes, colour, size, left, top, degrees = self._figures[image]
+        canvas = Image.new("RGB", (self._side, self._side), self._background)
+        canvas.paste(
+            colour, (left, top, left + size, top + size), silhouette(strokes, size, degrees)
+        )
         return np.array(canvas)
 
     def _compute_features(self) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """The objects of the shapes world: six to a domain, each drawn on a 100 x 100 grid."""
 
 import math
+from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
@@ -100,10 +101,15 @@ OBJECTS: dict[str, dict[str, list[Stroke]]] = {
 # fmt: on
 
 
-def silhouette(domain: str, noun: str, size: int) -> Image.Image:
-    """The object as an anti-aliased square mask."""
+def centred(kind: str, width: float, height: float) -> Stroke:
+    """A `rectangle` or an `ellipse` in the middle of the grid."""
+    return kind, (50 - width / 2, 50 - height / 2, 50 + width / 2, 50 + height / 2), _INK
+
+
+def silhouette(strokes: Sequence[Stroke], size: int, degrees: float) -> Image.Image:
+    """The strokes, turned about the grid's centre, as an anti-aliased square mask."""
     mask = Image.new("L", (100 * _SCALE, 100 * _SCALE))
     pen = ImageDraw.Draw(mask)
-    for kind, coordinates, fill in OBJECTS[domain][noun]:
+    for kind, coordinates, fill in strokes:
         getattr(pen, kind)([value * _SCALE for value in coordinates], fill=fill)
-    return mask.resize((size, size), Image.Resampling.BOX)
+    return mask.rotate(degrees).resize((size, size), Image.Resampling.BOX)
