@@ -1,7 +1,7 @@
 """Every setting of the paper's agents. The values are in `presets`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,7 @@ Width = Annotated[int, Meta(ge=2, le=16384)]
 Rate = Annotated[float, Meta(gt=0, le=1e6)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Tree = TypeVar("Tree", bound=Struct)
 
 
 class Training(Struct, frozen=True, kw_only=True):
@@ -57,7 +58,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     steering: Steering
 
 
-def flatten(settings: Settings) -> dict[str, Any]:
+def flatten(settings: Struct) -> dict[str, Any]:
     """Each single setting under its dotted name, such as `steering.rate`."""
     flat = {}
     for name, value in msgspec.to_builtins(settings).items():
@@ -66,7 +67,7 @@ def flatten(settings: Settings) -> dict[str, Any]:
     return flat
 
 
-def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+def override(settings: Tree, changes: Mapping[str, Any]) -> Tree:
     """Settings with some changed by dotted name. Values may be strings, as typed in a shell."""
     for name, value in changes.items():
         require_one_of("setting", name, flatten(settings))
@@ -74,7 +75,7 @@ def override(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         group, _, field = name.rpartition(".")
         (tree[group] if group else tree)[field] = value
         try:
-            settings = msgspec.convert(tree, Settings, strict=False)
+            settings = msgspec.convert(tree, type(settings), strict=False)
         except msgspec.ValidationError as error:
             problem = str(error).partition(" - at")[0]
             raise RefgameError(f"{name} cannot be {value!r}: {problem}") from None
