@@ -3,12 +3,14 @@
 import traceback
 
 from refgame_agents.loader import plugin_files
-from refgame_env.errors import RefgameError
+from refgame_env.errors import Problems, RefgameError
 from refgame_env.progress import printable
 
 
 def explain(error: Exception) -> str | None:
-    """One line, or None if the error is not the user's to fix."""
+    """One line for each mistake, or None if the error is not the user's to fix."""
+    if isinstance(error, Problems):
+        return str(Problems(*map(printable, error.lines)))
     frames = traceback.extract_tb(error.__traceback__)
     places = [f"{f.filename}, line {f.lineno}" for f in frames if f.filename in plugin_files]
     kind = type(error).__name__

@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from refgame_env.errors import require_one_of
 from refgame_env.gallery import Gallery
 from refgame_env.rounds import Rounds
-from refgame_env.vocabulary import Vocabulary
+from refgame_env.vocabulary import Vocabulary, count_tokens
 
 LEARNING_SPLITS = ("train", "val")
+TEST_SPLITS = ("test_seen", "test_unseen")
+SPLIT_ALIASES = {"training": "train", "dev": "val", "valid": "val", "validation": "val"}
+
+_LEAST_MAX_TOKENS = 30
 
 
 class Mention(NamedTuple):
@@ -33,10 +37,14 @@ class Chain(NamedTuple):
 
 
 class Dataset:
-    max_tokens = 30
-    """The longest utterance that a speaker generates, and the width of token observations."""
-
-    def __init__(self, name: str, gallery: Gallery, chains: Iterable[Chain], source: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        gallery: Gallery,
+        chains: Iterable[Chain],
+        source: str,
+        notes: Iterable[str] = (),
+    ) -> None:
         """`source` changes whenever the chains would."""
         places = [(chain, place) for chain in chains for place in range(len(chain.mentions))]
         mentions = [chain.mentions[place] for chain, place in places]
@@ -45,6 +53,8 @@ class Dataset:
 
         self.name = name
         self.gallery = gallery
+        self.notes = tuple(notes)
+        """Sentences that say what was chosen where the data left a choice."""
         self.fingerprints: Mapping[str, str] = {"rounds": source, "gallery": gallery.fingerprint}
         self.domains: tuple[str, ...] = tuple(domains.tolist())
         self.splits = tuple(dict.fromkeys(chain.split for chain, _ in places))
@@ -74,10 +84,30 @@ class Dataset:
         """The words of the training split."""
         return Vocabulary.from_corpus(self.utterances[self.round_splits == "train"])
 
+    @cached_property
+    def max_tokens(self) -> int:
+        """The longest utterance that a speaker generates, and the width of token observations.
+
+        It fits every utterance of the dataset.
+        """
+        return max(_LEAST_MAX_TOKENS, max(map(count_tokens, set(self.utterances))))
+
+    def split_name(self, name: str | None = None) -> str:
+        """The dataset's own name for a split. None is its first test split.
+
+        `test` means the test split if there is just one, and `dev` and `validation` mean `val`.
+        """
+        tests = [split for split in TEST_SPLITS if split in self.splits]
+        if name is None or (name == "test" and name not in self.splits and len(tests) == 1):
+            name = tests[0] if tests else "test"
+        if name not in self.splits and SPLIT_ALIASES.get(name) in self.splits:
+            return SPLIT_ALIASES[name]
+        require_one_of("split", name, self.splits)
+        return name
+
     def split(self, name: str, domain: str | None = None) -> Rounds:
         """A split's rounds as stored. `rules.deal` them before anyone plays."""
-        require_one_of("split", name, self.splits)
-        rows = self.round_splits == name
+        rows = self.round_splits == self.split_name(name)
         if domain is not None:
             require_one_of("domain", domain, self.domains)
             rows &= self.rounds.domain == self.domains.index(domain)

@@ -12,6 +12,9 @@ from refgame_env.randomness import derive_seed
 
 
 class Gallery(ABC):
+    has_pictures = True
+    """False if there are only features, in which case `picture` raises a `RefgameError`."""
+
     def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
         """`fingerprint` changes whenever the pictures or their features would."""
         self.ids = np.array(ids, object)

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from refgame_env import rules
 from refgame_env.actions import SaidTokens
-from refgame_env.dataset import Dataset
 from refgame_env.dealer import Dealer
 from refgame_env.errors import RefgameError
 from refgame_env.observations import Observation
-from refgame_env.options import Options, require_integer
+from refgame_env.options import DatasetLike, Options, require_integer
 from refgame_env.packing import Packed, Packer, previous_records
 from refgame_env.rounds import Rounds
 from refgame_env.spaces import LISTENER, SPEAKER, picture_table
@@ -43,7 +42,7 @@ class Hand:
 class Game:
     """`reset`, then `say`, `choose` and, unless that finished the episode, `next_round`."""
 
-    def __init__(self, dataset: Dataset | str, options: Options, tables: int | None = None) -> None:
+    def __init__(self, dataset: DatasetLike, options: Options, tables: int | None = None) -> None:
         self.dataset = options.load(dataset)
         self.options = options
         self.tables = tables
@@ -58,7 +57,7 @@ class Game:
         self._packer = Packer(self.dataset)
         self._previous = None
         if options.previous == "human":
-            self._previous = previous_records(self.dataset, options.split)
+            self._previous = previous_records(self.dataset, self.dataset.split_name(options.split))
         self._dealer: Dealer | None = None
 
         scalar = (1,) if tables is None else (tables, 1)

@@ -11,11 +11,10 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from refgame_env import spaces
 from refgame_env.actions import parse_choices, parse_utterances
-from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.game import Game, Hand
 from refgame_env.observations import Observation
-from refgame_env.options import RENDER_MODES, Options, brief, require_integer
+from refgame_env.options import RENDER_MODES, DatasetLike, Options, brief, require_integer
 from refgame_env.rendering import render
 from refgame_env.spaces import LISTENER, SPEAKER
 
@@ -24,7 +23,7 @@ class _TwoPlayers:
     """What the two forms share: all but how they hand out the results of a turn."""
 
     def __init__(
-        self, dataset: Dataset | str = "photobook", *, max_cycles: int | None = None, **options: Any
+        self, dataset: DatasetLike = "photobook", *, max_cycles: int | None = None, **options: Any
     ) -> None:
         """`options` are the fields of `Options`."""
         if max_cycles is not None:

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, fields
 from numbers import Integral
+from os import PathLike
 from typing import Any, Literal
 
-from refgame_env.data import load_dataset
+from refgame_env.data import GENERATED, load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
+
+DatasetLike = Dataset | str | PathLike[str]
+"""A dataset, a built-in one's name, or a folder."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Options:
     """The side of a picture in pixel observations."""
     render_mode: str | None = None
     encoder: str | None = None
-    """The encoder of a dataset of photos that is given by name."""
+    """The encoder of a dataset of photos that is given by name or as a folder."""
 
     def __post_init__(self) -> None:
         require_one_of("previous", self.previous, ("human", "none", "own"))
@@ -43,12 +47,14 @@ class Options:
             require_one_of("option", name, [field.name for field in fields(cls)])
         return cls(**given)
 
-    def load(self, dataset: Dataset | str) -> Dataset:
-        if not isinstance(dataset, Dataset | str):
-            raise RefgameError(f"dataset must be a Dataset or its name, not {brief(dataset)}")
+    def load(self, dataset: DatasetLike) -> Dataset:
+        if not isinstance(dataset, Dataset | str | PathLike):
+            raise RefgameError(
+                f"dataset must be a Dataset, its name or a folder, not {brief(dataset)}"
+            )
         if self.encoder is None:
-            return load_dataset(dataset) if isinstance(dataset, str) else dataset
-        if isinstance(dataset, Dataset) or dataset == "shapes":
+            return dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
+        if isinstance(dataset, Dataset) or dataset in GENERATED:
             raise RefgameError("this dataset has its features already; leave out `encoder`")
         return load_dataset(dataset, self.encoder)
 

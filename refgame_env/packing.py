@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.dataset import Dataset
-from refgame_env.utterances import MAX_TEXT_BYTES, to_bytes
-from refgame_env.vocabulary import EOS, is_spoken
+from refgame_env.utterances import to_bytes
+from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 Packed = tuple[NDArray[np.uint8], NDArray[np.int64]]
 
@@ -22,7 +22,6 @@ _MEMO_LIMIT = 2**16
 class Packer:
     def __init__(self, dataset: Dataset) -> None:
         self._vocabulary = dataset.vocabulary
-        self._spoken = [is_spoken(token) for token in range(len(self._vocabulary))]
         self._width = dataset.max_tokens
         self._memo: dict[str, bytes] = {}  # a fixed speaker says the same things on every pass
 
@@ -39,9 +38,7 @@ class Packer:
 
     def pack_tokens(self, ids: list[int]) -> Packed:
         """`pack_text` of what the ids decode to, without the trip from text back to ids."""
-        spoken, words = self._spoken, self._vocabulary.words
-        ids = [token for token in (ids[: ids.index(EOS)] if EOS in ids else ids) if spoken[token]]
-        return self._pack_one(" ".join([words[token] for token in ids]), ids)
+        return self._pack_one(*self._vocabulary.say(ids))
 
     def record(self, text: str) -> bytes:
         return self._padded(self._vocabulary.encode_one(text)) + to_bytes(text)

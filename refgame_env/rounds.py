@@ -35,11 +35,6 @@ class Rounds:
         index = [rows] if isinstance(rows, int | np.integer) else rows
         return Rounds(**{name: column[index] for name, column in vars(self).items()})
 
-    @classmethod
-    def concatenate(cls, batches: Sequence["Rounds"]) -> "Rounds":
-        names = vars(batches[0])
-        return cls(**{name: np.concatenate([vars(b)[name] for b in batches]) for name in names})
-
     @property
     def target_image(self) -> NDArray[np.int64]:
         """[B] the target's index in the gallery."""

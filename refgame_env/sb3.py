@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from refgame_env.dataset import Dataset
 from refgame_env.observations import Observation
+from refgame_env.options import DatasetLike
 from refgame_env.rules import Listens, Speaks
 from refgame_env.seats import Ask
 from refgame_env.vector import ListenerVectorEnv, SeatVectorEnv, SpeakerVectorEnv
@@ -68,7 +68,7 @@ class SpeakerVecEnv(_SeatVecEnv):
 
     def __init__(
         self,
-        dataset: Dataset | str = "photobook",
+        dataset: DatasetLike = "photobook",
         *,
         num_envs: int,
         listener: Listens | Ask | None = None,
@@ -82,7 +82,7 @@ class ListenerVecEnv(_SeatVecEnv):
 
     def __init__(
         self,
-        dataset: Dataset | str = "photobook",
+        dataset: DatasetLike = "photobook",
         *,
         num_envs: int,
         speaker: Speaks | None = None,

@@ -14,7 +14,7 @@ from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_env.game import Game, Hand
 from refgame_env.observations import Observation
-from refgame_env.options import Options, brief
+from refgame_env.options import DatasetLike, Options, brief
 from refgame_env.rendering import render
 from refgame_env.rounds import Rounds
 from refgame_env.spaces import LISTENER, SPEAKER, action_space, observation_space
@@ -29,7 +29,7 @@ class Seat(ABC):
     role: str
 
     def __init__(
-        self, dataset: Dataset | str, partner: object, options: dict[str, Any], tables: int | None
+        self, dataset: DatasetLike, partner: object, options: dict[str, Any], tables: int | None
     ) -> None:
         self.game = Game(dataset, Options.parse(options), tables)
         self.dataset = self.game.dataset
@@ -82,7 +82,7 @@ class SpeakerSeat(Seat):
 
     def __init__(
         self,
-        dataset: Dataset | str,
+        dataset: DatasetLike,
         listener: rules.Listens | Ask | None,
         options: dict[str, Any],
         tables: int | None = None,
@@ -119,7 +119,7 @@ class ListenerSeat(Seat):
 
     def __init__(
         self,
-        dataset: Dataset | str,
+        dataset: DatasetLike,
         speaker: rules.Speaks | None,
         options: dict[str, Any],
         tables: int | None = None,

@@ -4,9 +4,8 @@ from typing import Any
 
 import gymnasium
 
-from refgame_env.dataset import Dataset
 from refgame_env.observations import Observation
-from refgame_env.options import RENDER_MODES
+from refgame_env.options import RENDER_MODES, DatasetLike
 from refgame_env.rules import Listens, Speaks
 from refgame_env.seats import Ask, ListenerSeat, Seat, SpeakerSeat
 
@@ -42,7 +41,7 @@ class SpeakerEnv(_SeatEnv):
 
     def __init__(
         self,
-        dataset: Dataset | str = "photobook",
+        dataset: DatasetLike = "photobook",
         *,
         listener: Listens | Ask | None = None,
         **options: Any,
@@ -54,6 +53,6 @@ class ListenerEnv(_SeatEnv):
     """`refgame/Listener-v0`: find what `speaker` means; by default, the dataset's own speakers."""
 
     def __init__(
-        self, dataset: Dataset | str = "photobook", *, speaker: Speaks | None = None, **options: Any
+        self, dataset: DatasetLike = "photobook", *, speaker: Speaks | None = None, **options: Any
     ) -> None:
         super().__init__(ListenerSeat(dataset, speaker, options))

@@ -12,7 +12,7 @@ from refgame_env.dataset import Dataset
 from refgame_env.gallery import Gallery
 from refgame_env.options import Options
 from refgame_env.randomness import KEY_LIMIT
-from refgame_env.utterances import MAX_TEXT_BYTES
+from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.errors import RefgameError
-from refgame_env.vocabulary import Vocabulary
-
-MAX_TEXT_BYTES = 1024
+from refgame_env.vocabulary import MAX_TEXT_BYTES, Vocabulary
 
 
 class Trace(NamedTuple):

@@ -13,9 +13,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from refgame_env.dataset import Dataset
 from refgame_env.observations import Observation
-from refgame_env.options import RENDER_MODES, require_integer
+from refgame_env.options import RENDER_MODES, DatasetLike, require_integer
 from refgame_env.rules import Listens, Speaks
 from refgame_env.seats import Ask, ListenerSeat, Seat, SpeakerSeat
 
@@ -103,7 +102,7 @@ class SpeakerVectorEnv(SeatVectorEnv):
 
     def __init__(
         self,
-        dataset: Dataset | str = "photobook",
+        dataset: DatasetLike = "photobook",
         *,
         num_envs: int,
         listener: Listens | Ask | None = None,
@@ -117,7 +116,7 @@ class ListenerVectorEnv(SeatVectorEnv):
 
     def __init__(
         self,
-        dataset: Dataset | str = "photobook",
+        dataset: DatasetLike = "photobook",
         *,
         num_envs: int,
         speaker: Speaks | None = None,

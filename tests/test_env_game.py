@@ -18,7 +18,7 @@ import refgame_env as rg
 from refgame_env import RefgameError, listener_view, rules, shapes_v0, speaker_view
 from refgame_env.observations import read_texts
 from refgame_env.sb3 import ListenerVecEnv, SpeakerVecEnv
-from refgame_env.utterances import MAX_TEXT_BYTES
+from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 SHAPES = rg.load_dataset("shapes")
@@ -181,7 +181,8 @@ def test_each_pass_is_one_deal_of_the_split(seed, tables, length):
     env = rg.SpeakerVectorEnv(TINY, num_envs=tables, listener=Deaf(), rounds_per_episode=length)
     seen = [env.reset(seed=seed)[0]]
     seen += [env.step([""] * tables)[0] for _ in range(600 // tables)]
-    stream = rg.Rounds.concatenate([speaker_view(TINY.gallery, o).rounds for o in seen])
+    stacked = {key: np.concatenate([o[key] for o in seen]) for key in seen[0]}
+    stream = speaker_view(TINY.gallery, stacked).rounds
     for visit in range(len(stream) // 12):
         dealt = stream[12 * visit : 12 * visit + 12]
         assert same_rounds(dealt[dealt.ids.argsort()], rules.deal(TINY.rounds, seed, visit))
@@ -451,7 +452,7 @@ def test_a_bad_batch_or_a_bad_answer_changes_nothing():
 @pytest.mark.parametrize(
     "options",
     [
-        {"split": "dev"},
+        {"split": "exam"},
         {"domain": "space"},
         {"rounds_per_episode": 0},
         {"rounds_per_episode": "many"},
