@@ -1,0 +1,1 @@
+"""What the report and the play page share: their look, their pictures and a sample of rounds."""

@@ -1,0 +1,38 @@
+"""Pages that hold their own style and script, and that a browser lets load nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+templates = jinja2.Environment(
+    loader=jinja2.FunctionLoader(lambda path: _read(path)),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+
+
+def render_page(template: str, style: str, scripts: list[str], **values: Any) -> str:
+    """Files are named by their path below `experiments/`."""
+    script = "\n".join(map(_read, ["web/rounds.js", *scripts]))
+    return templates.get_template(template).render(
+        style=Markup(_read("web/theme.css") + _read(style)),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **values,
+    )
+
+
+def embedded_size(value: object) -> int:
+    """The bytes that a template's `value | tojson` takes."""
+    return len(templates.call_filter("tojson", value).encode())
+
+
+def _read(path: str) -> str:
+    return files("refgame_experiments").joinpath(path).read_text(encoding="utf-8")
