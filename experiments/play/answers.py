@@ -4,6 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from refgame_experiments.play.journal import read_journal
+
 ANSWERS = "answers.jsonl"
 FORMAT = 1
 
@@ -28,4 +30,4 @@ class Answer(msgspec.Struct):
 
 
 def read_answers(study: Path) -> list[Answer]:
-    return msgspec.json.Decoder(Answer).decode_lines((study / ANSWERS).read_bytes())
+    return read_journal(study / ANSWERS, Answer, FORMAT)

@@ -8,6 +8,7 @@ from PIL import Image
 from refgame_env.errors import RefgameError
 from refgame_env.gallery import Gallery
 
+PLAYING_SIDE = 640
 _LARGEST_LOSSLESS = 100
 """A page enlarges pictures this small, and would enlarge the marks of compression with them."""
 
@@ -26,7 +27,7 @@ def data_url(content: bytes, kind: str = "webp") -> str:
 
 
 class Album:
-    """A gallery's pictures by id. A dataset may have features alone, or have lost a picture."""
+    """A gallery's pictures by id, each shrunk to fit a square of `side` pixels."""
 
     def __init__(self, gallery: Gallery, side: int, quality: int = 85) -> None:
         self._gallery, self._side, self._quality = gallery, side, quality

@@ -1,0 +1,103 @@
+"""play with any speaker or listener in a browser, or run a study of a run's speakers"""
+
+import secrets
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from refgame_agents.catalog import LISTENERS, SPEAKERS
+from refgame_experiments.commands import options
+
+if TYPE_CHECKING:
+    from refgame_experiments.play.server import Game
+
+_FREE_PLAY_ONLY = {"overrides": "set"} | {
+    name: name for name in ("dataset", "listeners", "preset", "split", "device")
+}
+_STUDY_ONLY = {name: name for name in ("run", "rounds", "audience")}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    option, names = parser.add_argument, "NAME,NAME,..."
+    options.add_dataset(parser)
+    option(
+        "--speakers",
+        metavar=names,
+        help=f"each is {options.AGENT_NAME} (all built-ins; in a study, all of the run's)",
+    )
+    option("--listeners", default=",".join(LISTENERS), metavar=names, help="likewise (%(default)s)")
+    options.add_preset(parser)
+    option("--seed", type=int, help="the agents' seed; in a study, it draws the rounds (0)")
+    option("--split", default="val", help="where the rounds come from (%(default)s)")
+    options.add_device(parser)
+    options.add_overrides(parser)
+
+    option = parser.add_argument_group("a study").add_argument
+    option("--study", type=Path, metavar="DIR", help="its folder: a new one, or one to go on with")
+    option("--run", type=Path, help="the run whose rounds a new study shows")
+    option("--rounds", type=int, metavar="COUNT", help="for each participant (up to 60)")
+    option("--audience", metavar="DOMAIN", help="show only what was said to this listener")
+
+    option = parser.add_argument_group("the server").add_argument
+    option("--host", default="127.0.0.1", help="the address to listen on (%(default)s)")
+    option("--port", type=int, default=8765, help="0 takes any free one (%(default)s)")
+    option(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="another name or address by which browsers reach this machine; repeatable",
+    )
+    parser.set_defaults(default_of=parser.get_default)
+
+
+def run(args: Namespace) -> None:
+    from refgame_env.errors import RefgameError
+    from refgame_env.extras import require_extra
+
+    require_extra("refgame play", "play", "flask")
+    from refgame_experiments.play.server import claim, create_app, server_on
+
+    for name, flag in (_FREE_PLAY_ONLY if args.study else _STUDY_ONLY).items():
+        if getattr(args, name) != args.default_of(name):
+            raise RefgameError(f"--{flag} {'has no use with' if args.study else 'needs'} --study")
+    is_everywhere = args.host in ("0.0.0.0", "::", "")
+    if is_everywhere and not args.allow_host:
+        raise RefgameError("to listen on every address, name this machine with --allow-host NAME")
+
+    with claim(args.host, args.port) as address, _game(args) as game:
+        server = server_on(address, create_app(game, [args.host, *args.allow_host]))
+        name = args.allow_host[0] if is_everywhere else args.host
+        name = f"[{name}]" if ":" in name else name
+        print(f"open http://{name}:{server.port}/ (Ctrl-C stops the server)", flush=True)
+        server.serve_forever()
+
+
+@contextmanager
+def _game(args: Namespace) -> Iterator["Game"]:
+    from refgame_agents.loader import split_commas
+
+    speakers = None if args.speakers is None else split_commas(args.speakers)
+    if args.study:
+        from refgame_env.progress import note
+        from refgame_experiments.play.design import prepare_study
+        from refgame_experiments.play.plan import Design
+        from refgame_experiments.play.study import open_study
+
+        folder, source = args.study.expanduser(), args.run and str(args.run.expanduser().resolve())
+        prepare_study(folder, Design(source, speakers, args.rounds, args.audience, args.seed))
+        with open_study(folder) as study:
+            note(study.progress())
+            yield study
+            note(study.progress())
+    else:
+        from refgame_agents import Zoo
+        from refgame_experiments.play.cast import Cast
+        from refgame_experiments.play.free import FreePlay
+
+        zoo = Zoo(args.dataset, args.seed or 0, args.preset, args.device, dict(args.overrides))
+        speakers = list(SPEAKERS) if speakers is None else speakers
+        cast = Cast(zoo, speakers, split_commas(args.listeners))
+        yield FreePlay(cast, args.split, secrets.randbits(48))

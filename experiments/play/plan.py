@@ -1,0 +1,89 @@
+"""A study's plan. It holds all that is shown, so the study needs neither its run nor its data."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from refgame_env.errors import RefgameError
+from refgame_experiments.play.answers import ANSWERS
+from refgame_experiments.play.journal import decode
+
+PLAN, PARTICIPANTS = "study.json", "participants.jsonl"
+FORMAT = 1
+
+
+class Design(msgspec.Struct):
+    """What the researcher asks for. None leaves the choice open."""
+
+    run: str | None = None
+    speakers: list[str] | None = None
+    rounds: int | None = None
+    audience: str | None = None
+    seed: int | None = None
+
+
+class Round(msgspec.Struct):
+    seed: int
+    listener: str
+    domain: str
+    round_id: str
+    candidates: list[str]
+    target: int
+    utterances: dict[str, str]
+    """By speaker."""
+
+
+class Block(msgspec.Struct):
+    """One Latin square: as many rounds as there are speakers."""
+
+    speakers: list[str]
+    """The square's symbols. Each block has its own order, so that position tells nothing."""
+    rounds: list[Round]
+
+
+class Plan(msgspec.Struct):
+    format: int
+    design: Design
+    blocks: list[Block]
+    pictures: list[str]
+    """The id of `pictures/0.webp`, `pictures/1.webp`, ... Empty for a dataset without any."""
+
+
+def picture_path(study: Path, number: int) -> Path:
+    return study / "pictures" / f"{number}.webp"
+
+
+def read_plan(study: Path) -> Plan:
+    plan = decode((study / PLAN).read_bytes(), Plan, FORMAT, str(study / PLAN))
+    for number in range(len(plan.pictures)):
+        if not picture_path(study, number).is_file():
+            raise RefgameError(f"the study's picture {picture_path(study, number)} is missing")
+    return plan
+
+
+def require_vacant(study: Path) -> None:
+    if study.exists() and (not study.is_dir() or any(study.iterdir())):
+        raise RefgameError(f"{study} is not a study, nor empty; name a new folder for the study")
+
+
+def save_plan(study: Path, plan: Plan, pictures: Mapping[str, bytes]) -> None:
+    """The folder appears whole, or not at all."""
+    files = {picture_path(Path(), n): pictures[name] for n, name in enumerate(plan.pictures)}
+    files |= {Path(ANSWERS): b"", Path(PARTICIPANTS): b""}
+    files[Path(PLAN)] = msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n"
+    study = study.resolve()
+    study.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".study-", dir=study.parent) as scratch:
+        staging = Path(scratch, "study")
+        for path, content in files.items():
+            (staging / path).parent.mkdir(parents=True, exist_ok=True)
+            with (staging / path).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        if study.exists():
+            study.rmdir()  # fails unless it is empty
+        staging.rename(study)
