@@ -13,8 +13,8 @@ import msgspec
 from refgame_env.errors import RefgameError
 from refgame_env.progress import note
 from refgame_experiments.play import answers, journal
-from refgame_experiments.play.plan import FORMAT, PARTICIPANTS, picture_path, read_plan
 from refgame_experiments.play.messages import Action, Choice, State, Visit, require_index
+from refgame_experiments.play.plan import FORMAT, PARTICIPANTS, picture_path, read_plan
 from refgame_experiments.play.schedule import Trial, schedule
 from refgame_experiments.web.pictures import data_url
 
@@ -40,7 +40,9 @@ class Study:
         for answer in answers.read_answers(folder):
             self._answered[answer.participant].add(answer.position)
         if strangers := self._answered.keys() - self._trials.keys():
-            raise RefgameError(f"{min(strangers)} has answers but is not in {folder / PARTICIPANTS}")
+            raise RefgameError(
+                f"{min(strangers)} has answers but is not in {folder / PARTICIPANTS}"
+            )
 
     def actions(self) -> dict[str, Action]:
         return {"look": self.look, "join": self.join, "answer": self.answer}
@@ -68,7 +70,9 @@ class Study:
     def join(self, visit: Visit) -> State:
         code = _code(visit)
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", code):
-            raise RefgameError("A code has up to 64 letters and digits, and may have - or _ inside.")
+            raise RefgameError(
+                "A code has up to 64 letters and digits, and may have - or _ inside."
+            )
         if code not in self._trials:
             trials = schedule(self.plan.blocks, len(self._trials), SystemRandom())
             journal.append(self.folder / PARTICIPANTS, Participant(FORMAT, code, trials))
