@@ -67,7 +67,8 @@ function turnPage(step) {
 function roundCard(round) {
   const board = make("div.board");
   const rows = round.plays.map((play) => {
-    const button = make("button.play", make("span.speaker", play.speaker), utterance(play.utterance), pick(play.choice, play.target));
+    const speaker = make("span.speaker", ...play.speaker.split(/(?=[[_:,])/).flatMap((part) => [part, make("wbr")]));
+    const button = make("button.play", speaker, utterance(play.utterance), pick(play.choice, play.target));
     button.onclick = () => select(play);
     return make("li", button);
   });
