@@ -63,7 +63,7 @@ def test_a_speaker_that_learns_observes_each_choice_once():
 
 def test_trained_agents_play_both_ways():
     player = Player(["audience-aware", "online"], ["domain", "general"], tiny_zoo())
-    assert player("look")["menus"]["listener"] == ["domain: farm", "domain: sea", "general"]
+    assert player("look")["menus"]["listener"] == ["farm (domain)", "sea (domain)", "general"]
     for speaker, has_steps in enumerate([True, False]):
         player.begin("listen", speaker)
         assert bool(player("choose", choice=1)["steps"]) == has_steps
@@ -71,7 +71,7 @@ def test_trained_agents_play_both_ways():
     player.begin("speak")
     state = player("say", text="The cow, a crab")
     assert [(text, is_heard) for text, _, is_heard in state["words"]] == [
-        *[("The", True), ("cow", True)],
+        *[("the", True), ("cow", True), (",", False)],
         *[("a", False), ("crab", False)],
     ]
     assert state["choice"] == np.argmax(state["scores"])
@@ -86,7 +86,9 @@ def test_a_word_helps_by_what_it_adds_to_the_targets_lead():
     listener = zoo.listener(Reader, "food")
     scores, words = hear(listener, zoo.dataset.gallery, round_, f"{right}, not {wrong}")
     assert scores.sum() == 2
-    assert words == [(right, 1, True), ("not", 0, False), (wrong, -1, True)]
+    assert words == [(right, 1, True), (",", 0, False), ("not", 0, False), (wrong, -1, True)]
+    _, words = hear(listener, zoo.dataset.gallery, round_, "红色")
+    assert [word.text for word in words] == ["红", "色"]
 
 
 def test_a_plug_ins_error_is_shown_and_the_game_goes_on():

@@ -43,10 +43,10 @@ def test_free_play_by_keyboard_alone(visit, serve):
 
     press(page, *["Shift+Tab"] * 5, "ArrowRight")
     expect(page.locator("#words")).to_be_focused()
-    page.keyboard.type("<b>1</b> big small")
+    page.keyboard.type("<b> 1 big small")
     press(page, "Enter")
-    expect(page.locator(".words .said")).to_have_text(["b", "1", "b", "big", "small"])
-    expect(page.locator(".unheard")).to_have_count(3)
+    expect(page.locator(".words .said")).to_have_text(["<b>", "1", "big", "small"])
+    expect(page.locator(".unheard")).to_have_count(2)
     expect(page.locator(".score")).to_have_count(6)
     press(page, "Enter")
     expect(page.locator("#words")).to_have_value("")

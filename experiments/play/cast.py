@@ -21,7 +21,7 @@ class Cast:
             for recipe in (load(Listener, name) for name in listeners)
             for domain in (zoo.dataset.domains if recipe.cls.has_domain else [None])
         ]
-        self.listener_names = [f"{r.name}: {d}" if d else r.name for r, d in self._listeners]
+        self.listener_names = [f"{d} ({r.name})" if d else r.name for r, d in self._listeners]
         self._speakers: dict[tuple[int, int], Speaker] = {}
 
     def listener(self, listener: int) -> Listener:

@@ -16,6 +16,7 @@ async function act(action, message) {
     show(state);
   } catch (error) {
     showProblem(error.message);
+    setup.elements.role.value = game.setup?.role;
   } finally {
     clearTimeout(slow);
     byId("busy").hidden = true;
@@ -54,7 +55,9 @@ function show(state) {
   const onChoose = listens && !isOver ? (choice) => act("choose", { choice }) : undefined;
   drawBoard(byId("board"), game.pictures, { ...game, chooser: listens ? "You" : "Listener", onChoose });
   if (onChoose) showHint(game.pictures.length);
-  else byId("hint").textContent = listens ? "" : isOver ? "You can try other words. Your first try is the one that counts." : `The listener sees the same pictures, but not that number ${game.target + 1} is the target.`;
+  else if (listens) byId("hint").textContent = "";
+  else if (isOver) byId("hint").textContent = "You can try other words. Your first try is the one that counts.";
+  else byId("hint").textContent = `Get the listener to choose picture ${game.target + 1}.`;
 
   byId("outcome").hidden = !isOver;
   if (isOver) showOutcome(listens);
@@ -64,7 +67,8 @@ function show(state) {
 function showOutcome(listens) {
   const isRight = game.choice === game.target;
   byId("verdict").className = isRight ? "right" : "wrong";
-  byId("verdict").textContent = isRight ? (listens ? "Right" : "Understood") : listens ? `It was ${game.target + 1}` : `It chose ${game.choice + 1}`;
+  const [won, lost] = listens ? ["Right", `It was ${game.target + 1}`] : ["Understood", `It chose ${game.choice + 1}`];
+  byId("verdict").textContent = isRight ? won : lost;
   const parts = [];
   if (game.words?.length) parts.push(make("h3", "How it took your words"), wordsTable(game.words), make("p.note", WORDS_NOTE));
   if (game.steps?.length) parts.push(make("h3", "How the speaker got there"), stepsTable(game.steps, game.target));

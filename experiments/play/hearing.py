@@ -1,6 +1,6 @@
 """How a listener took an utterance, found from outside so that it works for any listener."""
 
-import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,8 @@ from refgame_env import rules
 from refgame_env.gallery import Gallery
 from refgame_env.rounds import Rounds
 from refgame_env.utterances import Utterances
-from refgame_env.vocabulary import SPECIALS, UNK
+from refgame_env.vocabulary import SPECIALS, UNK, tokenize
 
-_WORD = re.compile(r"\w+(?:['-]\w+)*")
 _ROUNDING = 1e-5
 _HUGE = 1e9
 """Stands in for an infinite score, so that differences are numbers."""
@@ -30,8 +29,8 @@ def hear(
     listener: rules.Listens, gallery: Gallery, round_: Rounds, text: str
 ) -> tuple[NDArray[np.float64], list[Word]]:
     """The listener's scores [K] for one round, and what each word did to them."""
-    words = list(_WORD.finditer(text))
-    texts = [text, *(f"{text[: w.start()]} {SPECIALS[UNK]} {text[w.end() :]}" for w in words)]
+    swaps = list(_swaps(text))
+    texts = [text, *(swapped for _, swapped in swaps)]
     images = round_.images.repeat(len(texts), axis=0)
     scores = rules.listen(listener, gallery, images, Utterances(texts))
 
@@ -40,6 +39,16 @@ def hear(
     scale = np.abs(scores[0], where=np.isfinite(scores[0]), out=np.zeros_like(scores[0])).max()
     is_heard = np.abs(finite - finite[0]).max(axis=1) > _ROUNDING * scale
     return scores[0], [
-        Word(word[0], float(lead[0] - lead[row]), bool(is_heard[row]))
-        for row, word in enumerate(words, 1)
+        Word(word, float(lead[0] - lead[row]), bool(is_heard[row]))
+        for row, (word, _) in enumerate(swaps, 1)
     ]
+
+
+def _swaps(text: str) -> Iterator[tuple[str, str]]:
+    """Each word, and the text with <unk> in its place."""
+    chunks = text.split()
+    for at, chunk in enumerate(chunks):
+        words = tokenize(chunk)
+        for place, word in enumerate(words):
+            swapped = "".join(words[:place]), SPECIALS[UNK], "".join(words[place + 1 :])
+            yield word, " ".join([*chunks[:at], *filter(None, swapped), *chunks[at + 1 :]])

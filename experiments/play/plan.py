@@ -1,7 +1,6 @@
 """A study's plan. It holds all that is shown, so the study needs neither its run nor its data."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -70,20 +69,13 @@ def require_vacant(study: Path) -> None:
 
 
 def save_plan(study: Path, plan: Plan, pictures: Mapping[str, bytes]) -> None:
-    """The folder appears whole, or not at all."""
-    files = {picture_path(Path(), n): pictures[name] for n, name in enumerate(plan.pictures)}
-    files |= {Path(ANSWERS): b"", Path(PARTICIPANTS): b""}
-    files[Path(PLAN)] = msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n"
-    study = study.resolve()
-    study.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".study-", dir=study.parent) as scratch:
-        staging = Path(scratch, "study")
-        for path, content in files.items():
-            (staging / path).parent.mkdir(parents=True, exist_ok=True)
-            with (staging / path).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        if study.exists():
-            study.rmdir()  # fails unless it is empty
-        staging.rename(study)
+    """The plan is written last, so a folder that has one is a whole study."""
+    files = {picture_path(study, n): pictures[name] for n, name in enumerate(plan.pictures)}
+    files |= {study / ANSWERS: b"", study / PARTICIPANTS: b""}
+    files[study / PLAN] = msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n"
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())

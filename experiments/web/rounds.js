@@ -27,6 +27,18 @@ function pick(choice, target) {
   return node;
 }
 
+const shapesSeen = new Set();
+
+/** As long as all pictures have had one shape, the frames take that shape. */
+function image(src) {
+  const node = Object.assign(new Image(), { src, alt: "" });
+  node.onload = () => {
+    const shape = Math.min(Math.max(node.naturalWidth / node.naturalHeight, 0.5), 2);
+    document.body.style.setProperty("--shape", shapesSeen.add(shape).size === 1 ? shape : 4 / 3);
+  };
+  return node;
+}
+
 /**
  * Draws pictures, each `{src}` or `{name}`, into `board`. Every mark is optional:
  * `target`, `choice` by `chooser`, the listener's `scores`, and `onChoose` to make them buttons.
@@ -42,7 +54,7 @@ function drawBoard(board, pictures, { target, choice, chooser, scores, onChoose 
       onChoose ? "button.tile" : "div.tile",
       make(
         "span.frame",
-        picture.src ? Object.assign(new Image(), { src: picture.src, alt: "" }) : make("span.name", picture.name),
+        picture.src ? image(picture.src) : make("span.name", picture.name),
         make("span.number", index + 1),
         make(
           "span.tags",
