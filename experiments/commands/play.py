@@ -68,7 +68,8 @@ def run(args: Namespace) -> None:
         raise RefgameError("to listen on every address, name this machine with --allow-host NAME")
 
     with claim(args.host, args.port) as address, _game(args) as game:
-        server = server_on(address, create_app(game, [args.host, *args.allow_host]))
+        app = create_app(game, [args.host, *args.allow_host], args.traceback)
+        server = server_on(address, app)
         name = args.allow_host[0] if is_everywhere else args.host
         name = f"[{name}]" if ":" in name else name
         print(f"open http://{name}:{server.port}/ (Ctrl-C stops the server)", flush=True)

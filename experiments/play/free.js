@@ -16,7 +16,7 @@ async function act(action, message) {
     show(state);
   } catch (error) {
     showProblem(error.message);
-    setup.elements.role.value = game.setup?.role;
+    if (game.menus) show(game); // so that the menus go on naming who plays
   } finally {
     clearTimeout(slow);
     byId("busy").hidden = true;

@@ -1,5 +1,6 @@
 """Free play: a person listens to any speaker, or speaks to any listener."""
 
+import secrets
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,7 @@ class FreePlay:
             "domain": ["any", *(self._dataset.domains[domain] for domain in domains)],
         }
         self._turn: _Turn | None = None
-        self._number = seed % 2**31  # so that a page left over from another game matches no turn
+        self._number = secrets.randbits(32)  # a page left from another game matches no turn
         self._outcomes: list[bool] = []
 
     def actions(self) -> dict[str, Action]:

@@ -32,7 +32,7 @@ class Game(Protocol):
     def actions(self) -> dict[str, Action]: ...
 
 
-def create_app(game: Game, hosts: Collection[str] = ()) -> flask.Flask:
+def create_app(game: Game, hosts: Collection[str] = (), traceback: bool = False) -> flask.Flask:
     """It answers to the loopback names and to `hosts`."""
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_MESSAGE
@@ -74,13 +74,13 @@ def create_app(game: Game, hosts: Collection[str] = ()) -> flask.Flask:
     def report(error: Exception) -> flask.Response:
         if isinstance(error, HTTPException):
             return _reply({"error": error.description}, error.code or 500)
-        if isinstance(error, RefgameError):
-            return _reply({"error": explain(error)}, 400)
-        if explanation := explain(error):
-            note(explanation)
-        else:
+        explanation = explain(error)
+        if traceback or not explanation:
             app.logger.exception("%s failed", request.path)
-        return _reply({"error": explanation or "The server failed; its terminal says why."}, 500)
+        else:
+            note(explanation)
+        status = 400 if isinstance(error, RefgameError) else 500
+        return _reply({"error": explanation or "The server failed; its terminal says why."}, status)
 
     return app
 
