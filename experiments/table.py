@@ -27,8 +27,18 @@ _LATEX = str.maketrans(
         "]": "{]}",
         "*": "{*}",
         "±": r"$\pm$",
+        "`": r"\textasciigrave{}",
+        '"': r'\texttt{"}',  # the default text font has only a closing quote in its place
     }
 )
+# What pdfLaTeX cannot set without more packages.
+_BEYOND_PDFLATEX = re.compile(r"[^ -~¡£§©°±¿-ÏÑ-Ýß-ïñ-ýÿ\u2013\u2014\u2018\u2019“”…€]+")
+# Scales a table down, and never up, to the page.
+_FIT = (
+    r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+)
+_SIGNED_FIGURE = re.compile(r"[+-][\d.,]+%?( \[[+-]?[\d.]+, [+-]?[\d.]+\])?")
 
 
 @dataclass(frozen=True)
@@ -62,19 +72,20 @@ class Table:
         note = f"\n{_markdown(self.note)}\n" if self.note else ""
         return f"## {_markdown(self.title)}\n\n{lines}{note}"
 
-    def latex(self) -> str:
-        """Needs the `booktabs` package."""
+    def latex(self, fit: bool = False) -> str:
+        """Needs the `booktabs` package, and `graphicx` to `fit` the page."""
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
         lines = [
             r"\begin{table}",
             r"\centering",
+            *(_FIT if fit else ()),
             rf"\begin{{tabular}}{{{''.join(map(self._latex_column, range(len(self.header))))}}}",
             r"\toprule",
             header,
             r"\midrule",
             *rows,
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}" + "}}" * fit,
             rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}",
             r"\end{table}",
         ]
@@ -90,7 +101,8 @@ class Table:
         if column >= self.text_columns:
             return "r"
         is_long = any(len(row[column]) > _LONGEST_UNWRAPPED for row in self.rows)
-        return r"p{0.35\linewidth}" if is_long else "l"
+        width = 0.35 if self.text_columns < len(self.header) else 0.55
+        return rf"p{{{width}\linewidth}}" if is_long else "l"
 
 
 def _terminal(text: str) -> Text:
@@ -104,9 +116,17 @@ def _markdown(text: str) -> str:
 def _spreadsheet(text: str) -> str:
     """An apostrophe keeps what would start a formula as text."""
     text = printable(text)
-    is_formula = re.match(r"\s*[=+@-].", text) and not re.fullmatch(r"[+-][\d.,]+%?", text)
+    is_formula = re.match(r"\s*[=+@-].", text) and not _SIGNED_FIGURE.fullmatch(text)
     return f"'{text}" if is_formula else text
 
 
 def _latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(_LATEX))
+    text = re.sub(r"([-',])(?=\1)", r"\1{}", text)  # or the pair would make a ligature
+    return _BEYOND_PDFLATEX.sub(_for_unicode_engines, text)
+
+
+def _for_unicode_engines(match: re.Match[str]) -> str:
+    """XeLaTeX and LuaLaTeX get the characters, and pdfLaTeX their code points."""
+    points = " ".join(f"U+{ord(character):04X}" for character in match[0])
+    return rf"{{\ifdefined\Umathchar{{{match[0]}}}\else\texttt{{{points}}}\fi}}"

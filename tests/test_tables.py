@@ -64,7 +64,7 @@ def test_a_hostile_name_stays_text(tmp_path, capsys):
 
 
 @quick
-@given(st.text("\\|&%$#_{}~^<>[]*`\n\r\x1ba ") | st.text())
+@given(st.text('\\|&%$#_{}~^<>[]*`\n\r\x1ba -1"猫') | st.text())
 def test_no_cell_can_break_out_of_its_place(text):
     table, plain = (Table(t, [t, "b"], [[t, "1"]], f"{t}.") for t in (text, "a"))
 
@@ -72,8 +72,23 @@ def test_no_cell_can_break_out_of_its_place(text):
         return re.findall(r"[|\n\r`*_<>\[\]\\]", re.sub(r"\\.", "", table.markdown()))
 
     def latex_structure(table):
-        bare = re.sub(r"\\text\w+\{\}|\\[&%$#_{}]|\{[][*]\}|\$\\pm\$", "", table.latex())
+        beyond = r"\{\\ifdefined\\Umathchar\{[^ -~]+\}\\else\\texttt\{[U+\dA-F ]+\}\\fi\}"
+        escapes = r"""\\text\w+\{"?\}|\\[&%$#_{}]|\{[][*]\}|\$(\\pm|-)\$|(?<=[-',])\{\}"""
+        bare = re.sub(f"{beyond}|{escapes}", "", table.latex().replace(r"p{0.35\linewidth}", "l"))
         return re.findall(r"[\\&%$#_{}~^\n\r\[*]", bare)
 
     assert markdown_structure(table) == markdown_structure(plain)
     assert latex_structure(table) == latex_structure(plain)
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [
+        ("=1+1", "'=1+1"),
+        ("-1+A1", "'-1+A1"),
+        ("-0.5", "-0.5"),
+        ("+3 [-1.5, +7]", '"+3 [-1.5, +7]"'),
+    ],
+)
+def test_a_spreadsheet_gets_formulas_as_text_and_figures_as_they_are(cell, written):
+    assert Table("", ["a"], [[cell]]).csv().decode("utf-8-sig").splitlines()[1] == written
