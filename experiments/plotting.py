@@ -22,6 +22,18 @@ def panels(
     return figure, grid
 
 
+def legend_above(figure: Figure, columns: int = 4) -> None:
+    """The first panel's legend, for them all, where it hides no data."""
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=columns, frameon=False)
+
+
+def legend_beside(figure: Figure, title: str | None = None) -> None:
+    """The first panel's legend, on the right, with what was drawn last at the top."""
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, title=title, loc="outside right center", frameon=False, reverse=True)
+
+
 def literal(text: str) -> str:
     """A user's text as a label, which matplotlib would otherwise read as mathematics."""
     return text.replace("$", r"\$")

@@ -1,0 +1,104 @@
+"""Tables 6, 7, 9 and 13: how well each listener understands each speaker."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from refgame_experiments import paper, statistics
+from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported, share
+from refgame_experiments.analyses.frames import by_speaker, groups
+from refgame_experiments.table import Table
+
+_MEAN = "mean"
+_COLUMNS = {"human": "Human", "baseline": "Baseline"}
+_ADAPTED = "Adapted"
+
+
+def listener_table(human: pd.DataFrame, theirs: paper.Reported) -> Table:
+    """Table 6."""
+    theirs = _with_mean(theirs)
+    rows = [
+        [
+            *(scope, listener, share(rounds)),
+            reported(theirs.get(listener), f"{scope} Accuracy"),
+            _mrr(rounds),
+            reported(theirs.get(listener), f"{scope} MRR"),
+        ]
+        for scope, listener, rounds in _by_scope_and_listener(human)
+    ]
+    return beside_paper(
+        "Table 6: listeners' accuracy and mean reciprocal rank (%) on people's utterances",
+        ["Rounds", "Listener", "Accuracy", PAPER, "MRR", PAPER],
+        rows,
+        INTERVALS,
+        text_columns=2,
+    )
+
+
+def matrix_table(baseline: pd.DataFrame, theirs: paper.Reported) -> Table:
+    """Table 7."""
+    domains, rows = list(groups(baseline, "domain")), []
+    for listener, heard in groups(baseline, "listener").items():
+        rows.append([listener, *(share(heard[heard["domain"] == domain]) for domain in domains)])
+        if listener in theirs:
+            rows.append(["(paper)", *(reported(theirs[listener], domain) for domain in domains)])
+    title = "Table 7: accuracy (%) on the baseline's utterances, by the round's domain"
+    return Table(title, ["Listener", *domains], rows, INTERVALS)
+
+
+def adaptation_table(rounds: pd.DataFrame, theirs: paper.Reported) -> Table:
+    """Table 9, from the rounds of `human`, `baseline` and one speaker that adapts."""
+    theirs = _with_mean(theirs)
+    rows = [
+        [scope, listener, *_cells(heard, theirs.get(listener), f"{scope} ")]
+        for scope, listener, heard in _by_scope_and_listener(rounds)
+    ]
+    title = "Table 9: accuracy (%) with audience-aware adaptation"
+    note = INTERVALS + " The paper's means are those of its rows." * bool(theirs)
+    return beside_paper(title, ["Rounds", "Listener", *_header(rounds)], rows, note, 2)
+
+
+def listener_stop_table(rounds: pd.DataFrame, theirs: paper.Reported) -> Table:
+    """Table 13: the paper's one listener by domain if `theirs` is given, then every listener."""
+    rows, note = [], f"Adapted is listener-stop, an oracle. {INTERVALS}"
+    if theirs:
+        listener = paper.TABLE_13_LISTENER
+        note += f" The paper names no listener; its figures fit the {listener} listener alone."
+        for domain, heard in groups(rounds[rounds["listener"] == listener], "domain").items():
+            rows.append([domain, listener, *_cells(heard, theirs.get(domain))])
+    rows += [
+        [scope, listener, *_cells(heard, None)]
+        for scope, listener, heard in _by_scope_and_listener(rounds)
+    ]
+    title = "Table 13: accuracy (%) when steering stops as soon as the listener itself is right"
+    return beside_paper(title, ["Rounds", "Listener", *_header(rounds)], rows, note, 2)
+
+
+def _mrr(rounds: pd.DataFrame) -> str:
+    mrr = statistics.mean(rounds.assign(reciprocal=100 / rounds["rank"]), "reciprocal")
+    return mrr._replace(high=min(mrr.high, 100)).text()
+
+
+def _by_scope_and_listener(rounds: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    for scope, within in groups(rounds, "scope").items():
+        listeners = groups(within, "listener")
+        yield from ((scope, listener, heard) for listener, heard in listeners.items())
+        if len(listeners) > 1:
+            yield scope, _MEAN, within
+
+
+def _header(rounds: pd.DataFrame) -> list[str]:
+    return [name for s in by_speaker(rounds) for name in (_COLUMNS.get(s, _ADAPTED), PAPER)]
+
+
+def _cells(rounds: pd.DataFrame, theirs: dict[str, float] | None, prefix: str = "") -> list[str]:
+    return [
+        cell
+        for speaker, said in by_speaker(rounds).items()
+        for cell in (share(said), reported(theirs, prefix + _COLUMNS.get(speaker, _ADAPTED)))
+    ]
+
+
+def _with_mean(theirs: paper.Reported) -> paper.Reported:
+    means = pd.DataFrame(theirs).mean(axis=1)
+    return theirs and theirs | {_MEAN: {str(column): mean for column, mean in means.items()}}

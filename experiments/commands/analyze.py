@@ -1,0 +1,59 @@
+"""make the paper's other tables and figures from a finished run"""
+
+import dataclasses
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from refgame_experiments.analyses.config import PARTS, Analysis
+from refgame_experiments.commands import options
+
+
+def add_options(parser: ArgumentParser) -> None:
+    default, option = Analysis(), parser.add_argument
+    option("run", type=Path, metavar="RUN", help="a benchmark's folder; writes RUN/analysis")
+    option(
+        "--only",
+        type=lambda names: [name.strip() for name in names.split(",")],
+        action="extend",
+        default=[],
+        metavar="PART,PART,...",
+        help=f"make only these, and keep the others as they are: {', '.join(PARTS)}",
+    )
+    option(
+        "--speaker",
+        default=default.speaker,
+        metavar="NAME",
+        help="which of the run's speakers the figures study (%(default)s)",
+    )
+    option("--aoa", type=Path, metavar="FILE", help="age-of-acquisition ratings, as CSV")
+    option("--bertscore", action="store_true", help="add BERTScore, which downloads a model")
+    option(
+        "--bertscore-model",
+        default=default.bertscore_model,
+        metavar="NAME",
+        help="its encoder, by name or folder (%(default)s)",
+    )
+    option("--grid", action="store_true", help="add the grid of steering rates and steps")
+    option(
+        "--sample",
+        type=int,
+        default=default.sample,
+        metavar="ROUNDS",
+        help="rounds per seed for slow conditions that the run lacks (%(default)s)",
+    )
+    option("--no-play", dest="play", action="store_false", help="use only what the run holds")
+    option(
+        "--run-plugins",
+        action="store_true",
+        help="run the code of the run's listener, if it is a plug-in, to play what the run lacks",
+    )
+    options.add_device(parser)
+
+
+def run(args: Namespace) -> None:
+    from refgame_experiments.analyses.analysis import analyze
+
+    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Analysis)}
+    for exhibit in analyze(args.run, Analysis(**given)):
+        if exhibit.table and not exhibit.name.endswith("-values"):
+            exhibit.table.print()
