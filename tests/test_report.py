@@ -69,6 +69,7 @@ def test_an_analysis_is_shown_as_far_as_there_is_room(run):
         "small": Table("Small", ["Said"], [[HOSTILE]]),
         "vast": Table("Vast", ["Said"], [["word " * 100_000]]),
         "noisy": Plot("Noisy", figure, "A <b>note"),
+        "numbers": Table("Noisy, in numbers", ["Step"], [["0"]]),
     }
     (run / "analysis").mkdir()
     save_exhibits(exhibits, run / "analysis")
@@ -76,6 +77,7 @@ def test_an_analysis_is_shown_as_far_as_there_is_room(run):
     Image.fromarray(noise).save(run / "analysis" / "noisy.png")
     page = write_report(run, rounds=1, limit=500_000).read_text(encoding="utf-8")
     assert "<h3>Small" in page and "<h3>Noisy" in page and "A &lt;b&gt;note" in page
+    assert "<summary>In numbers" in page and page.count('href="#exhibit-') == 2
     assert "Vast" not in page and "no room for 1 more" in page
     assert "<script>alert" not in page and "refgame analyze RUN" not in page
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from refgame_env.errors import RefgameError
-from refgame_experiments.exhibits import read_exhibits
+from refgame_experiments.exhibits import Saved, read_exhibits
 from refgame_experiments.run import Run
 from refgame_experiments.run_tables import run_tables
 from refgame_experiments.table import Table
@@ -23,6 +23,7 @@ _WIDEST_FIGURE = 1800
 
 class Piece(NamedTuple):
     title: str
+    """For the list of contents. Empty for a piece that belongs to the one before it."""
     html: Markup
 
 
@@ -65,16 +66,23 @@ def _analysis(folder: Path, room_for_figures: int) -> Iterator[Piece]:
     except msgspec.DecodeError as error:
         raise RefgameError(f"{folder} is damaged ({error}); run `refgame analyze` again") from None
     plots = sum(exhibit.table is None for exhibit in exhibits)
-    for exhibit in exhibits:
-        if exhibit.table:
+    for before, exhibit in zip([None, *exhibits], exhibits, strict=False):
+        if not exhibit.table:
+            yield _plot(exhibit, folder / f"{exhibit.name}.png", room_for_figures // plots)
+        elif before and not before.table and exhibit.title.startswith(f"{before.title}, "):
+            # A figure's own numbers fold away under it.
+            label = exhibit.title.removeprefix(f"{before.title}, ")
+            yield Piece("", _draw("folded", label, _table(exhibit.table).html))
+        else:
             yield _table(exhibit.table)
-            continue
-        path = folder / f"{exhibit.name}.png"
-        with Image.open(path) as picture:
-            size, source = picture.size, data_url(path.read_bytes(), "png")
-            if len(source) > room_for_figures // plots:
-                source = data_url(webp(picture, _WIDEST_FIGURE))
-        yield Piece(exhibit.title, _draw("plot", exhibit, source, *size))
+
+
+def _plot(exhibit: Saved, path: Path, room: int) -> Piece:
+    with Image.open(path) as picture:
+        size, source = picture.size, data_url(path.read_bytes(), "png")
+        if len(source) > room:
+            source = data_url(webp(picture, _WIDEST_FIGURE))
+    return Piece(exhibit.title, _draw("plot", exhibit, source, *size))
 
 
 def _table(table: Table) -> Piece:
