@@ -22,4 +22,4 @@ def run(args: Namespace) -> None:
     from refgame_experiments.report.page import write_report
 
     page = write_report(args.run, args.rounds, args.seed)
-    print(printable(f"wrote {page} ({page.stat().st_size / 1e6:.1f} MB)"))
+    print(printable(f"wrote {page} ({page.stat().st_size / 1e6:.2f} MB)"))
