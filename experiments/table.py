@@ -32,7 +32,9 @@ _LATEX = str.maketrans(
     }
 )
 # What pdfLaTeX cannot set without more packages.
-_BEYOND_PDFLATEX = re.compile(r"[^ -~¡£§©°±¿-ÏÑ-Ýß-ïñ-ýÿ\u2013\u2014\u2018\u2019“”…€]+")
+_BEYOND_PDFLATEX = re.compile(
+    r"(?:[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]|[^ -ž\u2013\u2014\u2018\u2019“”…€])+"
+)
 # Scales a table down, and never up, to the page.
 _FIT = (
     r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
@@ -75,6 +77,8 @@ class Table:
     def latex(self, fit: bool = False) -> str:
         """Needs the `booktabs` package, and `graphicx` to `fit` the page."""
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        # LaTeX numbers a table itself.
+        title = re.sub(r"^(?:Table|Figure) \d+[ab]?: (.)", lambda m: m[1].upper(), self.title)
         lines = [
             r"\begin{table}",
             r"\centering",
@@ -86,7 +90,7 @@ class Table:
             *rows,
             r"\bottomrule",
             r"\end{tabular}" + "}}" * fit,
-            rf"\caption{{{_latex(f'{self.title}. {self.note}'.strip())}}}",
+            rf"\caption{{{_latex(f'{title}. {self.note}'.strip())}}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"

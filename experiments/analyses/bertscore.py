@@ -53,4 +53,4 @@ def bertscore_table(
         if theirs and speaker == "baseline":
             rows.append(["(paper)", *(reported(theirs, name) for name in _METRICS)])
     note = f"With layer {layer} of {model}, without idf or rescaling. {METHOD}"
-    return Table("Table 5, continued: BERTScore", ["Speaker", *_METRICS], rows, note)
+    return Table("Table 5: BERTScore", ["Speaker", *_METRICS], rows, note)

@@ -39,13 +39,17 @@ def fine_domains(corpus: pd.DataFrame) -> pd.Series:
 
 
 def vocabulary_clusters(corpus: pd.DataFrame) -> Exhibits:
-    members = corpus.groupby(fine_domains(corpus))
+    fine, kind = fine_domains(corpus), "groups of pictures that are shown together"
+    is_scattered = fine.value_counts(normalize=True).head(_MOST_GROUPS).sum() < 0.5
+    if is_scattered or fine.nunique() == corpus["domain"].nunique():
+        fine, kind = corpus["domain"], "domains, as their pictures form no finer groups"
+    members = corpus.groupby(fine)
     largest = members.size().nlargest(_MOST_GROUPS).index.sort_values()
     rounds = {group: members.get_group(group) for group in largest}
     counts = pd.DataFrame({g: _content_words(said) for g, said in rounds.items()}).fillna(0).T
     counts = counts[counts.sum(axis=1) > 0]
     if len(counts) < 3:
-        raise NotApplicable("fewer than three groups of pictures are shown together and described")
+        raise NotApplicable("the pictures fall into fewer than three groups")
     shares = counts.div(counts.sum(axis=1), axis=0)
     domains = [rounds[group]["domain"].iloc[0] for group in shares.index]
     marks = [", ".join(row.nlargest(2).index) for _, row in (shares - shares.mean()).iterrows()]
@@ -56,7 +60,7 @@ def vocabulary_clusters(corpus: pd.DataFrame) -> Exhibits:
     order = hierarchy.leaves_list(tree)
     chosen = f"The {len(shares)} largest of {members.ngroups:,}" * (members.ngroups > len(shares))
     note = (
-        f"{chosen or len(shares)} groups of pictures that are shown together, "
+        f"{chosen or len(shares)} {kind}, "
         "each named by its most distinctive words. Ward's method on the relative "
         "frequencies of people's words in all splits, without English stop words."
     )

@@ -42,7 +42,7 @@ def steering_grid(
             accuracy.setdefault(scope, {})[rate] = curves.curve(limits, statistics.percentage)
 
     figure, grid = panels(len(accuracy), size=(3.9 if len(accuracy) > 1 else 5, 2.9))
-    shades = matplotlib.colormaps["viridis"](np.linspace(0.85, 0, len(heard)))
+    shades = matplotlib.colormaps["plasma"](np.linspace(0.85, 0, len(heard)))
     for axes, (scope, rates) in zip(grid, accuracy.items(), strict=True):
         for (rate, values), shade in zip(rates.items(), shades, strict=True):
             axes.plot(

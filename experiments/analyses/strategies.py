@@ -31,8 +31,10 @@ def adapted(rounds: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         return rounds, "All utterances."
     steered = rounds[rounds["steps"] > 0]
     forecast = [trace[-1].simulator_choice for trace in steered["trace"]]
-    which = "Utterances that were steered until the simulator chose the target."
-    return steered[steered["target"] == forecast], which
+    convincing = steered[steered["target"] == forecast]
+    if convincing.empty:
+        raise NotApplicable("no utterance was steered until the simulator chose the target")
+    return convincing, "Utterances that were steered until the simulator chose the target."
 
 
 def over_steps(steps: pd.DataFrame, title: str, note: str) -> Exhibits:
