@@ -105,4 +105,6 @@ def _draw(
 
 
 def _wrap(text: str, lines: int = _LINES) -> list[str]:
-    return textwrap.wrap(printable(text), _WIDTH, max_lines=lines, placeholder=" …") or [""]
+    return textwrap.wrap(printable(text), _WIDTH, max_lines=lines, placeholder=" …") or [
+        "(nothing)"
+    ]

@@ -45,10 +45,10 @@ def over_steps(steps: pd.DataFrame, title: str, note: str) -> Exhibits:
     figure, grid = panels(len(measures), size=(3.6 if measures[1:] else 4.6, 2.9))
     columns = {}
     for axes, measure in zip(grid, measures, strict=True):
-        name, label = _MEASURES[measure]
+        name = _MEASURES[measure][0]
         columns[name] = curves.curve(kept, partial(_mean, column=measure))
         curves.draw(axes, columns[name], "Speaker")
-        axes.set_ylabel(label)
+        _label(axes, measure)
         start = steps.loc[steps["step"] == 0, measure]
         columns[f"Change in {name.lower()}"] = {
             step: change
@@ -79,9 +79,8 @@ def by_outcome(said: pd.DataFrame, title: str, note: str, theirs: Mapping[str, f
     rows = []
     for axes, measure in zip(grid, measures, strict=True):
         means = [[statistics.mean(s, measure, POOLED) for s in pair] for pair in outcomes.values()]
-        _draw(axes, means, [f"{scope} rounds" for scope in outcomes], _MEASURES[measure][1])
-        if measure != "age":
-            axes.set_ylim(bottom=0)
+        _draw(axes, means, [f"{scope} rounds" for scope in outcomes])
+        _label(axes, measure)
         for (scope, (won, lost)), pair in zip(outcomes.items(), means, strict=True):
             gap = statistics.difference(won, lost, measure, POOLED).estimate
             row = [_MEASURES[measure][0], scope, *(f"{mean.mean:.2f}" for mean in pair)]
@@ -116,11 +115,17 @@ def _t_test(first: pd.Series, second: pd.Series) -> tuple[str, str]:
     return f"{test.statistic:.2f}", "< 0.001" if test.pvalue < 0.001 else f"{test.pvalue:.3f}"
 
 
-def _draw(axes: Any, means: Sequence[Sequence[Estimate]], scopes: list[str], label: str) -> None:
+def _label(axes: Any, measure: str) -> None:
+    axes.set_ylabel(_MEASURES[measure][1])
+    if measure != "age":  # a share
+        axes.set_ylim(bottom=0)
+
+
+def _draw(axes: Any, means: Sequence[Sequence[Estimate]], scopes: list[str]) -> None:
     """`means` has a pair for each scope: where the listener was right, and where it was wrong."""
     for side, (outcome, marker) in enumerate([("Succeeded", "o"), ("Failed", "s")]):
         mean, _, high = (pd.Series(field) for field in zip(*(p[side] for p in means), strict=True))
         places = mean.index + (side - 0.5) * 0.3
         axes.errorbar(places, mean, high - mean, fmt=marker, capsize=3, label=outcome)
     axes.set_xticks(range(len(scopes)), scopes)
-    axes.set(xlim=(-0.6, len(scopes) - 0.4), ylabel=label)
+    axes.set_xlim(-0.6, len(scopes) - 0.4)

@@ -66,14 +66,12 @@ def _segmental(rows: pd.DataFrame, ratio: Ratio) -> Estimate | None:
     samples = []
     for seed, said in groups(rows, "seed").items():
         units = _units(shuffled(said.sort_values("round_id")).drop_duplicates("round_id"), ratio)
+        if len(units) < _FEWEST_SAMPLES * ratio.segment:
+            return None
         for end in range(ratio.segment, len(units) + 1, ratio.segment):
             samples.append((seed, end, _types_per_unit(units[end - ratio.segment : end])))
     frame = pd.DataFrame(samples, columns=["seed", "sample", "ratio"])
-    return (
-        statistics.mean(frame, "ratio", POOLED, ("sample", "seed"))
-        if len(samples) >= _FEWEST_SAMPLES
-        else None
-    )
+    return statistics.mean(frame, "ratio", POOLED, ("sample", "seed"))
 
 
 def _units(rows: pd.DataFrame, ratio: Ratio) -> list[tuple[str, ...]]:
