@@ -10,6 +10,8 @@ from torch import Tensor
 from refgame_env.randomness import uniform
 from refgame_env.vocabulary import EOS, PAD, SOS
 
+_BLOCK, _FEW_ROWS = 64, 8
+
 
 class Decoder(Protocol):
     """A batch of utterances under way."""
@@ -53,24 +55,47 @@ def sample_nucleus(logits: Tensor, top_p: float, keys: NDArray[np.int64], positi
     """
     if top_p == 0:
         return logits.argmax(dim=1)
-    probs = logits.softmax(dim=1, dtype=torch.promote_types(logits.dtype, torch.float32))
-    words = torch.empty(len(probs), dtype=torch.long, device=probs.device)
-    rows = torch.arange(len(probs), device=probs.device)
-    attempt = 0
+    weights = logits.softmax(dim=1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    words = _draw(weights, keys, position, attempt=0)
+    if top_p == 1:
+        return words.squeeze(1)
+    prob = weights.gather(1, words)
+    rows = (prob <= 1 - top_p).nonzero()[:, 0]  # a likelier word is surely in the set
+    weights, prob = weights.index_select(0, rows), prob[rows]
+    drawn_weight, attempt = prob, 0
     while len(rows):
-        noise = torch.from_numpy(uniform(keys[rows.cpu().numpy()], position, attempt))
-        cumulative = probs.cumsum(dim=1)
-        # In (0, total], so that the word found never has probability 0.
-        point = (1 - noise[:, None]).to(probs) * cumulative[:, -1:]
-        drawn = torch.searchsorted(cumulative, point).clamp(max=probs.shape[1] - 1)
-        words[rows] = drawn.squeeze(1)
-        if top_p == 1:
+        # In units of the word drawn, one threshold picks out the likelier words of every row.
+        likelier = torch.threshold_(weights.div_(drawn_weight), 1, 0)
+        outside = (likelier.sum(dim=1, keepdim=True) * prob >= top_p).nonzero()[:, 0]
+        if len(outside) == 0:
             break
-        drawn_prob = probs.gather(1, drawn)
-        doubtful = drawn_prob.squeeze(1) <= 1 - top_p
-        rows, probs = rows[doubtful], probs[doubtful]
-        probs *= probs > drawn_prob[doubtful]
-        outside = probs.sum(dim=1) >= top_p
-        rows, probs = rows[outside], probs[outside]
-        attempt += 1
-    return words
+        rows, weights, attempt = rows[outside], likelier.index_select(0, outside), attempt + 1
+        words[rows] = drawn = _draw(weights, keys[rows.cpu().numpy()], position, attempt)
+        drawn_weight = weights.gather(1, drawn)
+        prob = prob[outside] * drawn_weight
+    return words.squeeze(1)
+
+
+def _draw(weights: Tensor, keys: NDArray[np.int64], position: int, attempt: int) -> Tensor:
+    """[B, 1] an index into each row of [B, V], in proportion to its weight."""
+    # In (0, 1], so that the word found never has weight 0.
+    share = torch.from_numpy(1 - uniform(keys, position, attempt)[:, None]).to(weights)
+    if len(weights) < _FEW_ROWS or weights.shape[1] < _BLOCK * 8:
+        return _locate(weights, share)[0]
+    # A running sum is serial, so find a block of words by plain sums, and then a word in it.
+    blocks = weights.unfold(1, _BLOCK, _BLOCK)
+    rest = weights[:, blocks.shape[1] * _BLOCK :].sum(dim=1, keepdim=True)
+    block, share = _locate(torch.cat([blocks.sum(dim=2), rest], dim=1), share)
+    places = block * _BLOCK + torch.arange(_BLOCK, device=block.device)
+    words = places.clamp(max=weights.shape[1] - 1)
+    place, _ = _locate(weights.gather(1, words) * (words == places), share)
+    return words.gather(1, place)
+
+
+def _locate(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each row's running sum reaches a share of its total, and how far into that weight."""
+    ends = weights.cumsum(dim=1)
+    point = share * ends[:, -1:]
+    index = torch.searchsorted(ends, point).clamp(max=weights.shape[1] - 1)
+    within = 1 - (ends.gather(1, index) - point) / weights.gather(1, index)
+    return index, within.clamp(min=2**-40)

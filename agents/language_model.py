@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
 from refgame_agents.decoding import Decoder, decode
-from refgame_agents.nets.layers import trim
+from refgame_agents.nets.layers import in_order_of_length, trim
 from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
+from refgame_agents.nets.stepping import FrozenDecoder, FrozenWeights, LstmDecoder
 from refgame_agents.workbench import Workbench
 from refgame_env.fingerprints import digest
 from refgame_env.randomness import derive
@@ -18,53 +20,33 @@ from refgame_env.views import SpeakerView
 _BATCHES_OF_DRAFTS_KEPT = 256
 
 
-class LstmDecoder:
-    """The language model's next-word logits, one word at a time."""
-
-    def __init__(self, net: SpeakerNet, plan: Plan) -> None:
-        self.net, self.plan = net, plan
-        self.hidden = self.cell = plan.h0
-
-    def advance(self, words: Tensor) -> Tensor:
-        self.hidden, self.cell = self.net.step(words, self.hidden, self.cell)
-        read_out = self.read_out()
-        if _suits_onednn(read_out):
-            return self.logits(read_out.to_mkldnn()).to_dense()
-        return self.logits(read_out)
-
-    def logits(self, read_out: Tensor) -> Tensor:
-        return self.net.logits(read_out)
-
-    def read_out(self) -> Tensor:
-        return self.net.read_out(self.plan, self.hidden[:, None]).squeeze(1)
-
-    def keep(self, rows: Tensor) -> None:
-        self.plan = self.plan.select(rows)
-        self.hidden, self.cell = self.hidden[rows], self.cell[rows]
-
-
-def _suits_onednn(batch: Tensor) -> bool:
-    """On AMD processors its float32 product is twice as fast as the default, MKL's."""
-    is_plain = (
-        batch.is_cpu and batch.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    )
-    return is_plain and len(batch) >= 16 and torch.backends.mkldnn.is_available()
-
-
 class LanguageModel:
     def __init__(self, bench: Workbench, net: SpeakerNet) -> None:
         self.workbench = bench
         self.net = net
         self.vocabulary = bench.dataset.vocabulary
+        self._weights: dict[int | None, FrozenWeights] = {}
         self._recent_drafts: dict[str, Tensor] = {}
 
     def encode(self, view: SpeakerView) -> Plan:
         bench = self.workbench
-        previous = bench.tokens(view.previous)
-        return self.net.encode(bench.pictures(view.images), bench.tensor(view.target), previous)
+        previous = trim(bench.tokens(view.previous))
 
-    def decoder(self, plan: Plan) -> LstmDecoder:
-        return LstmDecoder(self.net, plan)
+        def encode(previous: Tensor, images: Tensor, target: Tensor) -> Plan:
+            h0, memory, padding = self.net.encode(bench.look_up(images), target, previous)
+            short = previous.shape[1] - padding.shape[1]
+            return Plan(h0, pad(memory, (0, 0, 0, short)), pad(padding, (0, short), value=True))
+
+        columns = previous, bench.tensor(view.images), bench.tensor(view.target)
+        return Plan(*in_order_of_length(encode, *columns))
+
+    def decoder(self, plan: Plan, words: int | None = None) -> Decoder:
+        """It gives the logits of the first `words` words, which are the commonest, or of all."""
+        if words is None and plan.h0.requires_grad:
+            return LstmDecoder(self.net, plan)  # slower, but gradients flow through it
+        if words not in self._weights:
+            self._weights[words] = FrozenWeights(self.net, words)
+        return FrozenDecoder(self._weights[words], plan)
 
     def sample(
         self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None

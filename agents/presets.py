@@ -1,9 +1,10 @@
 """Named sets of settings."""
 
+from os import PathLike
 from typing import Any
 
 from refgame_agents.settings import Network, Settings, Steering, WordNetwork, override
-from refgame_env.data import DEFAULT_ENCODER
+from refgame_env.data import DEFAULT_ENCODER, GENERATED
 from refgame_env.errors import require_one_of
 
 PRESETS = ("quick", "default", "paper")
@@ -62,10 +63,10 @@ _QUICK = (
 )
 
 
-def preset(name: str, dataset: str) -> Settings:
-    """A preset's settings. The shapes world has 62 words, and needs smaller networks."""
+def preset(name: str, dataset: str | PathLike[str]) -> Settings:
+    """A preset's settings. A generated world has few words, and needs smaller networks."""
     require_one_of("preset", name, PRESETS)
     if name == "paper":
         return _PAPER
-    settings = override(_DEFAULT, _SHAPES if dataset == "shapes" else {})
+    settings = override(_DEFAULT, _SHAPES if dataset in GENERATED else {})
     return override(settings, _QUICK if name == "quick" else {})

@@ -115,7 +115,7 @@ class SpeakerKit(Kit):
 
     def _train_simulator(self, general: bool, text_only: bool) -> Simulator:
         bench, model, settings = self.workbench, self.language_model, self.settings
-        ask: simulator_training.Ask
+        ask: rules.Ask
         if general and self._listener is not self._general:
             listener, ask, tally = self._general, self._general.choose, Counter[str]()
         else:

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from refgame_agents.memory import reuse_freed_memory
 from refgame_agents.nets.layers import standardize
 from refgame_env.dataset import Dataset
 from refgame_env.devices import resolve_device
@@ -35,6 +36,7 @@ _PLAYING_TYPES = {
 
 class Workbench:
     def __init__(self, dataset: Dataset, settings: "Settings", seed: int, device: str) -> None:
+        reuse_freed_memory()
         self.dataset = dataset
         self.settings = settings
         self.seed = seed
@@ -79,7 +81,14 @@ class Workbench:
 
     def pictures(self, images: NDArray[np.int64]) -> Tensor:
         """[B, K] gallery indices -> [B, K, D] features, in the precision of play."""
-        return self.features[self.tensor(images)].to(self.dtype)
+        return self.look_up(self.tensor(images))
+
+    def look_up(self, images: Tensor) -> Tensor:
+        return nn.functional.embedding(images, self._playing_features)
+
+    @cached_property
+    def _playing_features(self) -> Tensor:
+        return self.features.to(self.dtype)
 
     def key(self, module: str, *inputs: object) -> str:
         """The cache key of a stage: its module's code, its inputs, the data and the seed."""

@@ -18,7 +18,7 @@ from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.fingerprints import code_digest, digest
-from refgame_env.options import require_integer
+from refgame_env.options import DatasetLike, require_integer
 
 
 class Zoo:
@@ -29,15 +29,15 @@ class Zoo:
 
     def __init__(
         self,
-        dataset: str | Dataset = "photobook",
+        dataset: DatasetLike = "photobook",
         seed: int = 0,
         preset: str = "default",
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
     ) -> None:
-        name = dataset if isinstance(dataset, str) else dataset.name
+        name = dataset.name if isinstance(dataset, Dataset) else dataset
         self.settings = override(load_preset(preset, name), settings or {})
-        if isinstance(dataset, str):
+        if not isinstance(dataset, Dataset):
             dataset = load_dataset(dataset, self.settings.encoder, device)
         self.dataset = dataset
         self.seed = require_integer("seed", seed, least=0)

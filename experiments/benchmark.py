@@ -14,11 +14,12 @@ import numpy as np
 from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loader import load
 from refgame_env import rules
+from refgame_env.data import dataset_folder
 from refgame_env.dataset import Dataset
-from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.progress import note
 from refgame_env.randomness import derive
 from refgame_env.rounds import Rounds
-from refgame_experiments.config import Benchmark
+from refgame_experiments.config import Benchmark, check_config
 from refgame_experiments.drift.judging import Judges
 from refgame_experiments.drift.measures import measure_drift
 from refgame_experiments.match import Match, play_match
@@ -36,12 +37,20 @@ _VERSIONED = ("refgame", "numpy", "torch", "torchvision", "timm", "stable-baseli
 def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
     """Write a run into the folder `out`, and return what its `results.json` holds."""
     started, out = perf_counter(), Path(out).expanduser()
-    _check(config)
+    check_config(config)
     speakers = [load(Speaker, name) for name in config.speakers]
     listener = load(Listener, config.listener)
     zoo = Zoo(config.dataset, 0, config.preset, config.device, config.overrides)
-    dataset, rounds = zoo.dataset, choose_rounds(zoo.dataset, config)
+    dataset = zoo.dataset
+    config = dataclasses.replace(
+        config,
+        dataset=str(dataset_folder(config.dataset) or config.dataset),
+        split=dataset.split_name(config.split),
+    )
+    rounds = choose_rounds(dataset, config)
     prepare_folder(out)
+    for sentence in dataset.notes:
+        note(sentence)
 
     judges = None
     if config.drift:
@@ -83,6 +92,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
             "trained_in_bfloat16": zoo.workbench.trains_in_bfloat16,
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _VERSIONED},
             "data_hashes": dict(dataset.fingerprints),
+            "data_notes": list(dataset.notes),
             "rounds": len(rounds),
             "targets": len(set(rounds.target_image.tolist())),
             "candidates": dataset.candidate_count,
@@ -97,7 +107,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
 
 def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
     """The split, or `limit` rounds of it drawn evenly over the domains, whatever the seed."""
-    rounds = dataset.split(config.split)
+    rounds = dataset.split(dataset.split_name(config.split))
     if config.limit is not None:
         turn = np.empty(len(rounds), np.int64)
         for domain in range(len(dataset.domains)):
@@ -105,21 +115,6 @@ def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
             turn[inside] = derive("limit", rounds.ids[inside]).argsort().argsort()
         rounds = rounds[np.sort(turn.argsort(stable=True)[: config.limit])]
     return rounds.without_previous() if config.previous == "none" else rounds
-
-
-def _check(config: Benchmark) -> None:
-    require_one_of("source of previous mentions", config.previous, ("human", "none"))
-    for name, count in ("seeds", config.seeds), ("limit", config.limit):
-        if count is not None and count < 1:
-            raise RefgameError(f"--{name} must be at least 1, not {count}")
-    for name, count in ("clip-rounds", config.clip_rounds), ("first-seed", config.first_seed):
-        if count < 0:
-            raise RefgameError(f"--{name} cannot be {count}")
-    if not config.speakers or isinstance(config.speakers, str):
-        raise RefgameError("name at least one speaker, in a list")
-    for speaker in config.speakers:
-        if config.speakers.count(speaker) > 1:
-            raise RefgameError(f"the speaker {speaker} is named twice")
 
 
 def _judge(

@@ -16,7 +16,8 @@ class Benchmark:
     listener: str = "domain"
     preset: str = "default"
     seeds: int = 1
-    split: str = "test_seen"
+    split: str | None = None
+    """None is the dataset's first test split."""
     limit: int | None = None
     previous: str = "human"
     device: str = "auto"
@@ -29,3 +30,20 @@ class Benchmark:
     @property
     def seed_range(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
+
+
+def check_config(config: Benchmark) -> None:
+    from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
+
+    require_one_of("source of previous mentions", config.previous, ("human", "none"))
+    for name, count in ("seeds", config.seeds), ("limit", config.limit):
+        if count is not None and count < 1:
+            raise RefgameError(f"--{name} must be at least 1, not {count}")
+    for name, count in ("clip-rounds", config.clip_rounds), ("first-seed", config.first_seed):
+        if count < 0:
+            raise RefgameError(f"--{name} cannot be {count}")
+    if not config.speakers or isinstance(config.speakers, str):
+        raise RefgameError("name at least one speaker, in a list")
+    for speaker in config.speakers:
+        if config.speakers.count(speaker) > 1:
+            raise RefgameError(f"the speaker {speaker} is named twice")

@@ -33,9 +33,11 @@ def merge_runs(folders: Sequence[Path], out: Path) -> dict[str, Any]:
         )
         for speaker, figures in summary.items():
             figures |= _join_facts([run.results["summary"][speaker] for run in runs], runs)
-        clip_rounds = sum(part["benchmark"]["clip_rounds"] for part in parts)
+        benchmark = parts[0]["benchmark"] | {"seeds": len(seeds)}
+        if benchmark["drift"]:
+            benchmark["clip_rounds"] = sum(part["benchmark"]["clip_rounds"] for part in parts)
         results = parts[0] | {
-            "benchmark": parts[0]["benchmark"] | {"seeds": len(seeds), "clip_rounds": clip_rounds},
+            "benchmark": benchmark,
             "timings": {
                 "seconds": sum(part["timings"]["seconds"] for part in parts),
                 "matches": [match for part in parts for match in part["timings"]["matches"]],

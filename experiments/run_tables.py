@@ -1,6 +1,7 @@
 """A run's tables, made from its `results.json` alone."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from refgame_experiments import paper
@@ -29,7 +30,7 @@ def run_tables(results: Results) -> Iterator[Table]:
     if any("drift" in figures for figures in summary.values()):
         yield _drift(results)
     if results["benchmark"]["split"] == "test_unseen":
-        title = f"Accuracy (%), pooled over rounds: there are only {results['targets']} targets"
+        title = f"Accuracy (%), pooled over rounds, on {results['targets']:,} new targets"
         yield _breakdown(results, title, {"pooled": "pooled"})
     mentions = {"first_mentions": "first", "later_mentions": "later"}
     yield _breakdown(results, "Accuracy (%) on first and later mentions of a target", mentions)
@@ -78,7 +79,7 @@ def _accuracy(results: Results) -> Table:
         f"{'Table 3: listener' if is_table_3 else 'Listener'} accuracy (%)",
         header,
         rows,
-        f"{run['dataset']}, {results['rounds']:,} {run['split']} rounds{withheld}, "
+        f"{PurePath(run['dataset']).name}, {results['rounds']:,} {run['split']} rounds{withheld}, "
         f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}."
         + _near_chance(results),
     )

@@ -1,6 +1,6 @@
 """The rules of the game, batched and pure. Every environment and the benchmark play by these."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -13,6 +13,9 @@ from refgame_env.randomness import derive
 from refgame_env.rounds import Rounds
 from refgame_env.utterances import Utterances
 from refgame_env.views import ListenerView, SpeakerView
+
+Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
+"""A listener as a black box: its choice in each round, on hearing a text."""
 
 
 class Speaks(Protocol):

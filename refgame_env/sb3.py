@@ -10,8 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from refgame_env.observations import Observation
 from refgame_env.options import DatasetLike
-from refgame_env.rules import Listens, Speaks
-from refgame_env.seats import Ask
+from refgame_env.rules import Ask, Listens, Speaks
 from refgame_env.vector import ListenerVectorEnv, SeatVectorEnv, SpeakerVectorEnv
 
 

@@ -1,7 +1,6 @@
 """One role, played against a fixed partner who acts once for all the tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from refgame_env.spaces import LISTENER, SPEAKER, action_space, observation_spac
 from refgame_env.utterances import Utterances
 from refgame_env.views import SpeakerView
 
-Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
 """A listener as a black box: `ask(rounds, texts)` gives its choices [B]."""
 
 
@@ -83,7 +81,7 @@ class SpeakerSeat(Seat):
     def __init__(
         self,
         dataset: DatasetLike,
-        listener: rules.Listens | Ask | None,
+        listener: rules.Listens | rules.Ask | None,
         options: dict[str, Any],
         tables: int | None = None,
     ) -> None:

@@ -6,8 +6,8 @@ import gymnasium
 
 from refgame_env.observations import Observation
 from refgame_env.options import RENDER_MODES, DatasetLike
-from refgame_env.rules import Listens, Speaks
-from refgame_env.seats import Ask, ListenerSeat, Seat, SpeakerSeat
+from refgame_env.rules import Ask, Listens, Speaks
+from refgame_env.seats import ListenerSeat, Seat, SpeakerSeat
 
 
 class _SeatEnv(gymnasium.Env[Observation, Any]):

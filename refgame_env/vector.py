@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from refgame_env.observations import Observation
 from refgame_env.options import RENDER_MODES, DatasetLike, require_integer
-from refgame_env.rules import Listens, Speaks
-from refgame_env.seats import Ask, ListenerSeat, Seat, SpeakerSeat
+from refgame_env.rules import Ask, Listens, Speaks
+from refgame_env.seats import ListenerSeat, Seat, SpeakerSeat
 
 
 class Row(Mapping[str, NDArray[Any]]):

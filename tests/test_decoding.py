@@ -58,3 +58,14 @@ def test_decoding_ends_each_row_at_its_own_end_or_at_the_limit():
 
     tokens = decode(Scripted(), np.arange(4), 0.9, 3, torch.device("cpu"))
     assert tokens.tolist() == [[7, PAD, PAD], [PAD, PAD, PAD], [5, 6, 7], [8, 5, PAD]]
+
+
+@pytest.mark.parametrize("words", [512, 1000])
+@pytest.mark.parametrize("top_p", [0.3, 0.9, 1])
+def test_a_large_batch_draws_what_its_rows_would_alone(words, top_p):
+    random = np.random.default_rng(0)
+    logits = torch.tensor(random.normal(size=(150, words)) * random.uniform(0, 4, (150, 1)))
+    logits[::3, : words - 20] = -torch.inf
+    keys = np.arange(150)
+    alone = [sample_nucleus(logits[[row]], top_p, keys[[row]], 3).item() for row in keys]
+    assert sample_nucleus(logits, top_p, keys, 3).tolist() == alone

@@ -6,7 +6,10 @@ import torch
 from support import some_rounds
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from refgame_agents.nets.layers import Dropout
+from refgame_agents.nets.recurrence import run_lstm
 from refgame_agents.nets.speaker import with_end
+from refgame_agents.nets.stepping import LstmDecoder
 from refgame_env import SpeakerView, Utterances, rules
 from refgame_env.vocabulary import NO_MENTION, PAD, SOS
 
@@ -30,6 +33,56 @@ def test_stepwise_logits_equal_teacher_forced_ones(zoo, view):
     log_probs = stepwise.log_softmax(dim=2).gather(2, ended[..., None]).squeeze(2)
     torch.testing.assert_close(model.score(plan, tokens), (log_probs * (ended != PAD)).sum(dim=1))
     assert stepwise.softmax(dim=2)[..., [PAD, SOS, NO_MENTION]].max() == 0
+
+
+def test_a_frozen_decoder_follows_repeated_and_dropped_rows(zoo, view):
+    model = zoo.language_model
+    plan = model.encode(view)
+    frozen, plain = model.decoder(plan), LstmDecoder(model.net, plan)
+    for rows in [*range(30)], [29, 3, 3, 7, 0], [1, 4]:
+        words = torch.arange(len(rows)) + 5
+        for decoder in frozen, plain:
+            decoder.keep(torch.tensor(rows))
+        torch.testing.assert_close(frozen.advance(words), plain.advance(words))
+
+
+def test_gradients_reach_h0_through_a_decoder(zoo, view):
+    plan = zoo.language_model.encode(view)
+    plan.h0.requires_grad_()
+    zoo.language_model.decoder(plan).advance(torch.full((len(view),), SOS))[:, 9].sum().backward()
+    assert plan.h0.grad.abs().sum(dim=1).all()
+
+
+def test_a_long_batch_is_encoded_as_its_parts_are(zoo):
+    view = SpeakerView(zoo.dataset.gallery, some_rounds(zoo, 300))
+    whole, part = zoo.language_model.encode(view), zoo.language_model.encode(view[200:220])
+    torch.testing.assert_close(whole.h0[200:220], part.h0)
+    real = ~whole.padding[200:220]
+    torch.testing.assert_close(whole.memory[200:220][real], part.memory[~part.padding])
+
+
+def test_a_wide_lstm_has_the_states_and_gradients_of_torchs():
+    torch.manual_seed(0)
+    lstm = torch.nn.LSTM(6, 512, batch_first=True, dtype=torch.float64)
+    inputs = torch.randn(4, 5, 6, dtype=torch.float64, requires_grad=True)
+    start = torch.randn(4, 512, dtype=torch.float64, requires_grad=True)
+    real = torch.arange(5) < torch.tensor([[2], [5], [1], [4]])
+
+    def outcome(states):
+        leaves = inputs, start, *lstm.parameters()
+        return states[real], torch.autograd.grad(states[real].sin().sum(), leaves)
+
+    plain, _ = lstm(inputs, (start[None], start[None]))
+    torch.testing.assert_close(outcome(run_lstm(lstm, inputs, start, real)), outcome(plain))
+
+
+def test_wide_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout, ones = Dropout(0.3), torch.ones(201, 513)
+    dropped = dropout(ones)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.7])
+    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.005)
+    assert torch.equal(dropout.eval()(ones), ones)
 
 
 def test_the_speakers_two_lstms_are_a_packed_bilstm(zoo, view):

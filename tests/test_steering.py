@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from algorithm_1 import algorithm_1
 from support import some_rounds
 
 from refgame_agents import MonitoringSpeaker, Zoo
@@ -18,25 +19,6 @@ def zoo(home):
 @pytest.fixture(scope="module")
 def view(zoo):
     return SpeakerView(zoo.dataset.gallery, some_rounds(zoo, 60))
-
-
-def algorithm_1(model, simulator, view, steps, rate):
-    """The paper's pseudocode, for a view of one round. Returns each step's text and h0."""
-    plan, scene, target = model.encode(view), simulator.look(view), torch.tensor(view.target)
-    h0 = plan.h0.clone().requires_grad_()
-    adam = torch.optim.Adam([h0], lr=rate)
-    texts, states = [], []
-    for _ in range(steps + 1):
-        tokens = model.sample(plan._replace(h0=h0.detach()), view.rounds.keys)
-        scores = simulator(scene, tokens, h0)
-        texts += model.texts(tokens)
-        states.append(h0.detach().numpy()[0].copy())
-        if scores.argmax() == target:
-            break
-        adam.zero_grad()
-        torch.nn.functional.cross_entropy(scores, target).backward()
-        adam.step()
-    return texts, np.stack(states)
 
 
 def moves(trace):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refgame_agents.language_model import LanguageModel, LstmDecoder
+from refgame_agents.language_model import LanguageModel
 from refgame_agents.nets.lexicon import Lexicon
-from refgame_agents.nets.speaker import Plan, SpeakerNet
 from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import EOS, SOS, SPECIALS
 
@@ -34,20 +33,6 @@ class Search(NamedTuple):
     word_bonus: float = 0
     noise: float = 0
     """The scale of Gumbel noise on each word, from torch's generator. For practice only."""
-
-
-class _CommonWordsDecoder(LstmDecoder):
-    """The language model over the start of the vocabulary, which is sorted by frequency."""
-
-    def __init__(self, net: SpeakerNet, plan: Plan, words: int) -> None:
-        super().__init__(net, plan)
-        self.weight, self.bias = (
-            net.to_words.weight[:words],
-            (net.to_words.bias + net.unspoken)[:words],
-        )
-
-    def logits(self, read_out: Tensor) -> Tensor:
-        return torch.nn.functional.linear(read_out, self.weight, self.bias)
 
 
 class _Reading:
@@ -95,7 +80,7 @@ def search(
     """Tokens [B, T] of the best utterance for each round, in the words that the guides know."""
     bench, plan = model.workbench, model.encode(view)
     words = len(guides[0].lexicon.loudness)
-    decoder = _CommonWordsDecoder(model.net, plan, words)
+    decoder = model.decoder(plan, words)
     readings = [_Reading(g, bench.tensor(view.images), bench.tensor(view.target)) for g in guides]
     # Shortlisting follows the first guide, and as faintly as its weight if that is small.
     hint = min(_HINT, guides[0].weight) * readings[0].alone()[:, None]

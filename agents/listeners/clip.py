@@ -9,6 +9,7 @@ from refgame_agents.base import Listener
 from refgame_agents.catalog import DEFAULT_CLIP
 from refgame_agents.kit import Kit
 from refgame_agents.pretrained.dual_encoder import DualEncoder
+from refgame_env.errors import RefgameError
 from refgame_env.views import ListenerView
 
 
@@ -19,6 +20,8 @@ class ClipListener(Listener):
 
     def __init__(self, kit: Kit, model: str = DEFAULT_CLIP) -> None:
         super().__init__(kit)
+        if not kit.gallery.has_pictures:
+            raise RefgameError("clip looks at pictures, and this dataset has only features")
         self.encoder = DualEncoder(model, kit.workbench.device, kit.workbench.trains_in_bfloat16)
 
     def listen(self, view: ListenerView) -> NDArray[np.float32]:

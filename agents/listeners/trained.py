@@ -4,6 +4,7 @@ from torch import Tensor
 
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
+from refgame_agents.nets.layers import in_order_of_length
 from refgame_agents.training.listener import trained_listener
 from refgame_env.views import ListenerView
 
@@ -17,7 +18,11 @@ class DomainListener(Listener):
 
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench
-        return self.net(self.net.look(bench.pictures(view.images)), bench.tokens(view.texts))
+
+        def scores(tokens: Tensor, images: Tensor) -> list[Tensor]:
+            return [self.net(self.net.look(bench.look_up(images)), tokens)]
+
+        return in_order_of_length(scores, bench.tokens(view.texts), bench.tensor(view.images))[0]
 
 
 class GeneralListener(DomainListener):

@@ -1,9 +1,19 @@
 """Pieces that the networks share."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
 
 from refgame_env.vocabulary import PAD
+
+_WIDE = 512
+_ROWS_AT_ONCE = 128
+
+
+def is_wide(values: Tensor) -> bool:
+    """Whether a CPU is working at the paper's widths, where torch's own kernels fall behind."""
+    return values.is_cpu and values.shape[-1] >= _WIDE
 
 
 def standardize(values: Tensor) -> Tensor:
@@ -14,6 +24,18 @@ def standardize(values: Tensor) -> Tensor:
 def trim(tokens: Tensor) -> Tensor:
     """Drop the columns of [B, T] that are padding in every row, but for the first."""
     return tokens[:, : max(1, int((tokens != PAD).any(dim=0).sum()))]
+
+
+def in_order_of_length(
+    compute: Callable[..., Sequence[Tensor]], tokens: Tensor, *columns: Tensor
+) -> Sequence[Tensor]:
+    """`compute(tokens, *columns)`, a few rows of like length at a time: less is padding."""
+    if len(tokens) <= _ROWS_AT_ONCE:
+        return compute(tokens, *columns)
+    order = (tokens != PAD).sum(dim=1).argsort(stable=True)
+    batches = order.split(_ROWS_AT_ONCE)
+    results = [compute(*(column[rows] for column in (tokens, *columns))) for rows in batches]
+    return [torch.cat(parts)[order.argsort()] for parts in zip(*results, strict=True)]
 
 
 def padding_of(tokens: Tensor) -> Tensor:
@@ -29,6 +51,33 @@ def attend(energies: Tensor, values: Tensor, padding: Tensor) -> Tensor:
     return weights @ values
 
 
+def attend_to_real(energies: Tensor, values: Tensor, entries: Tensor, real: Tensor) -> Tensor:
+    """[B, H] attention with no work on padding.
+
+    `energies` [N] and `values[entries]` [N, H] have a row for each true of `real` [B, S].
+    """
+    weights = energies.new_full(real.shape, -torch.inf).masked_scatter(real, energies).softmax(1)
+    lengths = real.sum(dim=1)
+    return nn.functional.embedding_bag(
+        entries,
+        values,
+        lengths.cumsum(dim=0) - lengths,
+        mode="sum",
+        per_sample_weights=weights.masked_select(real).to(values.dtype),
+    )
+
+
+class Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p and is_wide(values)):
+            return super().forward(values)
+        # Torch spends 64 random bits on each value, on one thread. 16 are enough.
+        words = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        noise = words.view(torch.int16)[: values.numel()].view_as(values)
+        kept = noise >= int(self.p * 2**16) - 2**15
+        return values * kept.view(torch.uint8).to(values.dtype).mul_(1 / (1 - self.p))
+
+
 class WordPooling(nn.Module):
     """Attention over an utterance's words."""
 
@@ -40,6 +89,11 @@ class WordPooling(nn.Module):
     def forward(self, words: Tensor, tokens: Tensor) -> Tensor:
         """words [B, T, H] of tokens [B, T] -> [B, H]"""
         return attend(self.energies(words)[:, None], words, padding_of(tokens)).squeeze(1)
+
+    def over_real(self, words: Tensor, real: Tensor) -> Tensor:
+        """The same for words [N, H] that stand where `real` [B, T] is true."""
+        entries = torch.arange(len(words), device=real.device)
+        return attend_to_real(self.energies(words), words, entries, real)
 
     def energies(self, words: Tensor) -> Tensor:
         """[..., H] -> [...]"""

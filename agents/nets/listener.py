@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import CandidateScorer, WordPooling, standardize, trim
+from refgame_agents.nets.layers import CandidateScorer, Dropout, WordPooling, standardize, trim
 from refgame_env.vocabulary import PAD, UNK
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class ListenerNet(nn.Module):
 
     def __init__(self, words: int, candidates: int, features: int, size: "WordNetwork") -> None:
         super().__init__()
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         nn.init.uniform_(self.embed.weight[1:], -0.1, 0.1)
         self.hear = nn.Linear(size.embedding, size.hidden)

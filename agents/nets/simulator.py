@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import CandidateScorer, WordPooling, standardize, trim
+from refgame_agents.nets.layers import (
+    CandidateScorer,
+    Dropout,
+    WordPooling,
+    padding_of,
+    standardize,
+)
 from refgame_agents.nets.listener import Scene
 from refgame_env.vocabulary import PAD
 
@@ -19,7 +25,7 @@ class SimulatorNet(nn.Module):
         self, words: int, candidates: int, features: int, h0_width: int, size: "Network"
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, h0_width, padding_idx=PAD)
         nn.init.xavier_uniform_(self.embed.weight[1:])
         self.see_context = nn.Sequential(
@@ -41,8 +47,9 @@ class SimulatorNet(nn.Module):
 
     def forward(self, scene: Scene, tokens: Tensor, h0: Tensor) -> Tensor:
         """tokens [B, T] and h0 [B, E] -> scores [B, K]"""
-        tokens = trim(tokens)
-        said = self.pool(self._ground(self.embed(tokens), scene.context[:, None]), tokens)
+        real = ~padding_of(tokens)
+        context = scene.context.index_select(0, real.nonzero()[:, 0])
+        said = self.pool.over_real(self._ground(self.embed(tokens[real]), context), real)
         planned = standardize(self._ground(standardize(h0), scene.context))
         return self.scorer.score(scene.candidates, said * planned)
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import attend, standardize, trim
+from refgame_agents.nets.layers import Dropout, attend, standardize, trim
+from refgame_agents.nets.recurrence import run_lstm
 from refgame_env.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class SpeakerNet(nn.Module):
     def __init__(self, words: int, candidates: int, features: int, size: "WordNetwork") -> None:
         super().__init__()
         hidden, attention = size.hidden, size.attention
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         self.see_target = nn.Linear(features, hidden)
         self.see_context = nn.Linear(candidates * features, hidden)
@@ -64,7 +65,7 @@ class SpeakerNet(nn.Module):
         """features [B, K, D], target [B], previous [B, S] (all padding if there is none)"""
         rows = torch.arange(len(target), device=target.device)
         seen = [self.see_context(features.flatten(1)), self.see_target(features[rows, target])]
-        visual = standardize(self.see_both(torch.cat(seen, dim=1).relu())).relu()[None]
+        visual = standardize(self.see_both(torch.cat(seen, dim=1).relu())).relu()
 
         previous = trim(previous).clone()
         previous[:, 0].masked_fill_(previous[:, 0] == PAD, NO_MENTION)
@@ -72,8 +73,8 @@ class SpeakerNet(nn.Module):
         last = (~padding).sum(dim=1) - 1
         mirror = (last[:, None] - torch.arange(previous.shape[1], device=last.device)).clamp(min=0)
         words = self.dropout(self.embed(previous)).to(visual.dtype)
-        forward, _ = self.read_forward(words, (visual, visual))
-        backward, _ = self.read_backward(words[rows[:, None], mirror], (visual, visual))
+        forward = run_lstm(self.read_forward, words, visual, ~padding)
+        backward = run_lstm(self.read_backward, words[rows[:, None], mirror], visual, ~padding)
         h0 = self.to_h0(torch.cat([forward[rows, last], backward[rows, last]], dim=1)).tanh()
         memory = self.to_memory(torch.cat([forward, backward[rows[:, None], mirror]], dim=2))
         return Plan(h0, memory, padding)
@@ -98,7 +99,7 @@ class SpeakerNet(nn.Module):
         """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
         inputs = nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)
         words = self.dropout(self.embed(inputs)).to(plan.h0.dtype)
-        hidden, _ = self.decoder(words, (plan.h0[None], plan.h0[None]))
+        hidden = run_lstm(self.decoder, words, plan.h0, tokens != PAD)
         return self.logits(self.read_out(plan, hidden)[tokens != PAD])
 
     def log_probs(self, plan: Plan, tokens: Tensor) -> Tensor:

@@ -10,9 +10,10 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from refgame_agents.decoding import decode
-from refgame_agents.language_model import LanguageModel, LstmDecoder
+from refgame_agents.language_model import LanguageModel
 from refgame_agents.nets.layers import trim
 from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
+from refgame_agents.nets.stepping import LstmDecoder
 from refgame_env.errors import RefgameError
 from refgame_env.randomness import KEY_LIMIT
 

@@ -1,11 +1,13 @@
 """The language model on its own."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
-from refgame_agents.language_model import LstmDecoder
 from refgame_agents.nets.layers import attend
+from refgame_agents.nets.stepping import LstmDecoder
 from refgame_agents.settings import Share
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.views import SpeakerView
@@ -19,10 +21,14 @@ class BaselineSpeaker(Speaker):
     ) -> None:
         super().__init__(kit)
         self.model, self.top_p = kit.language_model, top_p
-        self.decoder = MismatchedDecoder if mismatched_attention else LstmDecoder
+        self.decoder = (
+            partial(MismatchedDecoder, self.model.net)
+            if mismatched_attention
+            else self.model.decoder
+        )
 
     def speak(self, view: SpeakerView) -> list[str]:
-        decoder = self.decoder(self.model.net, self.model.encode(view))
+        decoder = self.decoder(self.model.encode(view))
         return self.model.texts(self.model.sample(decoder, view.rounds.keys, self.top_p))
 
 

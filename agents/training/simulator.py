@@ -1,10 +1,7 @@
 """Training a simulator to predict a listener's choices on the speaker's own utterances."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from refgame_agents.language_model import LanguageModel
@@ -15,13 +12,10 @@ from refgame_agents.training.speaker import speaker_key
 from refgame_agents.workbench import Workbench
 from refgame_env.progress import progress
 from refgame_env.randomness import derive_seed
-from refgame_env.rounds import Rounds
-from refgame_env.rules import deal
+from refgame_env.rules import Ask, deal
 from refgame_env.store import Arrays, cached
 from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import PAD
-
-Ask = Callable[[Rounds, Sequence[str]], NDArray[np.int64]]
 
 _BATCH = 512
 
@@ -73,6 +67,6 @@ def _observed(bench: Workbench, model: LanguageModel, ask: Ask, split: str) -> E
         "images": bench.tensor(rounds.images),
         "tokens": tokens,
         "h0": bench.tensor(said["h0"]),
-        "label": bench.tensor(ask(rounds, model.texts(tokens))),
+        "label": bench.tensor(np.asarray(ask(rounds, model.texts(tokens)))),
         "length": (tokens != PAD).sum(dim=1),
     }

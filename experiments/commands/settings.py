@@ -12,11 +12,10 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from refgame_agents.presets import PRESETS, preset
     from refgame_agents.settings import flatten
-    from refgame_env.data import DATASETS
-    from refgame_env.errors import require_one_of
+    from refgame_env.data import dataset_folder
     from refgame_experiments.table import Table
 
-    require_one_of("dataset", args.dataset, DATASETS)
-    columns = [flatten(preset(name, args.dataset)) for name in PRESETS]
+    dataset = dataset_folder(args.dataset) or args.dataset
+    columns = [flatten(preset(name, dataset)) for name in PRESETS]
     rows = [[name, *(str(column[name]) for column in columns)] for name in columns[0]]
     Table(f"Settings for {args.dataset}", ["Setting", *PRESETS], rows).print()

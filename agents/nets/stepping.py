@@ -1,0 +1,83 @@
+"""The speaker's decoder, one word at a time."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from refgame_agents.nets.layers import attend_to_real
+from refgame_agents.nets.recurrence import lstm_cell
+from refgame_agents.nets.speaker import Plan, SpeakerNet
+
+
+class LstmDecoder:
+    """Reads the network as it is now, so it suits one that is being trained."""
+
+    def __init__(self, net: SpeakerNet, plan: Plan) -> None:
+        self.net, self.plan = net, plan
+        self.hidden = self.cell = plan.h0
+
+    def advance(self, words: Tensor) -> Tensor:
+        self.hidden, self.cell = self.net.step(words, self.hidden, self.cell)
+        return self.net.logits(self.read_out())
+
+    def read_out(self) -> Tensor:
+        return self.net.read_out(self.plan, self.hidden[:, None]).squeeze(1)
+
+    def keep(self, rows: Tensor) -> None:
+        self.plan = self.plan.select(rows)
+        self.hidden, self.cell = self.hidden[rows], self.cell[rows]
+
+
+class FrozenWeights:
+    """A frozen decoder's weights, arranged once for all its steps, for the first `words` words."""
+
+    def __init__(self, net: SpeakerNet, words: int | None = None) -> None:
+        input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
+        self.gates_of_word = _prepacked(input_weight, input_bias + bias)(net.embed.weight[:words])
+        self.recur = _prepacked(weight)
+        self.query = _prepacked(net.to_query.weight, net.to_query.bias)
+        self.energy = net.energy.weight[0]
+        word_bias = net.to_words.bias + net.unspoken
+        self.logits = _prepacked(net.to_words.weight[:words], word_bias[:words])
+
+
+class FrozenDecoder:
+    """The same logits as `LstmDecoder`'s, with no work on padding and no copies of the memory."""
+
+    def __init__(self, weights: FrozenWeights, plan: Plan) -> None:
+        self.weights, self.memory = weights, plan.memory.flatten(0, 1)
+        self.hidden = self.cell = plan.h0
+        self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device), ~plan.padding)
+
+    def advance(self, words: Tensor) -> Tensor:
+        weights = self.weights
+        gates = weights.recur(self.hidden).add_(weights.gates_of_word.index_select(0, words))
+        self.hidden, self.cell = lstm_cell(gates, self.cell)
+        mixed = weights.query(self.hidden).index_select(0, self.owners)
+        mixed += self.memory.index_select(0, self.entries)
+        energies = mixed.tanh_().mul_(weights.energy).sum(dim=1)
+        attended = attend_to_real(energies, self.memory, self.entries, self.real)
+        return weights.logits(torch.cat([self.hidden, attended], dim=1))
+
+    def keep(self, rows: Tensor) -> None:
+        self.hidden, self.cell = self.hidden.index_select(0, rows), self.cell.index_select(0, rows)
+        self._attend_to(self.plan_rows[rows], self.real[rows])
+
+    def _attend_to(self, plan_rows: Tensor, real: Tensor) -> None:
+        """List the real words of each row's memory: whose they are, and where they lie."""
+        self.plan_rows, self.real = plan_rows, real
+        self.owners, places = real.nonzero(as_tuple=True)
+        self.entries = plan_rows[self.owners] * real.shape[1] + places
+
+
+def _prepacked(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
+    """A linear map. oneDNN, given its weights in its own layout, is up to twice as fast."""
+    onednn = torch.ops.mkldnn
+    if weight.is_cpu and torch.backends.mkldnn.is_available():
+        is_bfloat16 = weight.dtype == torch.bfloat16 and onednn._is_mkldnn_bf16_supported()
+        if is_bfloat16 or weight.dtype == torch.float32:
+            packed = onednn._reorder_linear_weight(weight, 64)
+            return lambda values: onednn._linear_pointwise(values, packed, bias, "none", [], "")
+    return partial(nn.functional.linear, weight=weight, bias=bias)
