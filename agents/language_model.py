@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from refgame_agents.decoding import Decoder, decode
 from refgame_agents.nets.layers import in_order_of_length, trim
 from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
-from refgame_agents.nets.stepping import FrozenDecoder, FrozenWeights, LstmDecoder
+from refgame_agents.nets.stepping import FrozenDecoder, LstmDecoder
 from refgame_agents.workbench import Workbench
 from refgame_env.fingerprints import digest
 from refgame_env.randomness import derive
@@ -25,7 +25,6 @@ class LanguageModel:
         self.workbench = bench
         self.net = net
         self.vocabulary = bench.dataset.vocabulary
-        self._weights: dict[int | None, FrozenWeights] = {}
         self._recent_drafts: dict[str, Tensor] = {}
 
     def encode(self, view: SpeakerView) -> Plan:
@@ -44,9 +43,7 @@ class LanguageModel:
         """It gives the logits of the first `words` words, which are the commonest, or of all."""
         if words is None and plan.h0.requires_grad:
             return LstmDecoder(self.net, plan)  # slower, but gradients flow through it
-        if words not in self._weights:
-            self._weights[words] = FrozenWeights(self.net, words)
-        return FrozenDecoder(self._weights[words], plan)
+        return FrozenDecoder(self.net, plan, words)
 
     def sample(
         self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None

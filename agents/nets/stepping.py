@@ -1,7 +1,7 @@
 """The speaker's decoder, one word at a time."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -30,10 +30,11 @@ class LstmDecoder:
         self.hidden, self.cell = self.hidden[rows], self.cell[rows]
 
 
-class FrozenWeights:
+@lru_cache(maxsize=8)  # not on the network, which has to stay fit to copy and to pickle
+class _FrozenWeights:
     """A frozen decoder's weights, arranged once for all its steps, for the first `words` words."""
 
-    def __init__(self, net: SpeakerNet, words: int | None = None) -> None:
+    def __init__(self, net: SpeakerNet, words: int | None) -> None:
         input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
         self.gates_of_word = _prepacked(input_weight, input_bias + bias)(net.embed.weight[:words])
         self.recur = _prepacked(weight)
@@ -46,8 +47,8 @@ class FrozenWeights:
 class FrozenDecoder:
     """The same logits as `LstmDecoder`'s, with no work on padding and no copies of the memory."""
 
-    def __init__(self, weights: FrozenWeights, plan: Plan) -> None:
-        self.weights, self.memory = weights, plan.memory.flatten(0, 1)
+    def __init__(self, net: SpeakerNet, plan: Plan, words: int | None) -> None:
+        self.weights, self.memory = _FrozenWeights(net, words), plan.memory.flatten(0, 1)
         self.hidden = self.cell = plan.h0
         self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device), ~plan.padding)
 
