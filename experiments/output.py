@@ -35,6 +35,7 @@ def publishing(out: Path) -> Iterator[Path]:
     """Yields a folder to write in. On success its files enter `out`, `results.json` last.
 
     Files that they would replace move to `out/earlier/N`, unless the results are the same.
+    With a `results.json` goes all that was derived from it.
     """
     staging = out / ".staging"
     with _alone_in(out):
@@ -47,7 +48,7 @@ def publishing(out: Path) -> Iterator[Path]:
                 note(f"{out} already holds these results")
                 return
             _flush(staging)
-            _set_aside(out, _OPTIONAL_FILES + names)
+            _set_aside(out, _OPTIONAL_FILES + names if RESULTS in names else names)
             staging.rename(out / _ENTERING)
             _let_in(out)
             note(f"results are in {out}")

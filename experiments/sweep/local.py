@@ -1,0 +1,69 @@
+"""Running jobs as processes on this machine."""
+
+import os
+import signal
+import time
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+
+import submitit
+from filelock import FileLock
+from submitit.core.utils import environment_variables
+
+from refgame_experiments.sweep.outcome import THREAD_VARIABLES, Outcome, Task, attempt, outcome_of
+
+_A_CENTURY_IN_MINUTES = 100 * 365 * 24 * 60  # submitit needs a time limit, and its own is 2 minutes
+_POLL_SECONDS = 0.2
+
+
+def run_locally(
+    tasks: Mapping[str, Task], logs: Path, slots: Sequence[str], threads: int
+) -> Generator[Outcome, None, None]:
+    """One job at a time runs in each slot, which names the GPU that it sees, or is empty.
+
+    However this process ends, even by SIGKILL, its jobs end with it.
+    """
+    lifeline, free = logs / "lifeline.lock", SimpleQueue[str]()
+    for gpu in slots:
+        free.put(gpu)
+
+    def run(name: str) -> Outcome:
+        # Children inherit the mask, so Ctrl-C reaches the main thread alone.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        gpu = free.get()
+        try:
+            executor = submitit.LocalExecutor(logs)
+            executor.update_parameters(timeout_min=_A_CENTURY_IN_MINUTES, stderr_to_stdout=True)
+            job = executor.submit(_attempt_while_held, lifeline, gpu, tasks[name])
+            while not job.done():
+                time.sleep(_POLL_SECONDS)
+        finally:
+            free.put(gpu)
+        return outcome_of(name, job, "it was killed or crashed; memory may have run out")
+
+    with (
+        environment_variables(**dict.fromkeys(THREAD_VARIABLES, threads)),
+        ThreadPoolExecutor(len(slots)) as pool,
+        FileLock(lifeline),
+    ):
+        try:
+            for finished in as_completed([pool.submit(run, name) for name in tasks]):
+                yield finished.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _attempt_while_held(lifeline: Path, gpu: str, task: Task) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = gpu  # submitit has hidden them all
+    os.setsid()  # so that whatever a plug-in starts can be ended with it
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+    def end_when_let_go() -> None:
+        with FileLock(lifeline).acquire(poll_interval=_POLL_SECONDS):
+            os.killpg(0, signal.SIGKILL)
+
+    Thread(target=end_when_let_go, daemon=True).start()
+    attempt(task)
