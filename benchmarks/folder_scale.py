@@ -20,7 +20,7 @@ from PIL import Image
 
 from refgame_experiments.table import Table
 
-WORDS, TOPICS, FEATURES = 10_000, 40, 2048
+WORDS, TOPICS, FEATURES = 30_000, 40, 2048
 GIGABYTE = 10**9 if sys.platform == "darwin" else 10**9 / 1024  # in ru_maxrss's unit
 
 

@@ -1,6 +1,9 @@
 """From a folder to a dataset: read it, check all of it, then choose what it leaves out."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 
 from refgame_env.data import DATASETS
@@ -8,16 +11,30 @@ from refgame_env.data.folder.captions import read_captions
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.distractors import choose_distractors
 from refgame_env.data.folder.domains import choose_domains
-from refgame_env.data.folder.draft import SPLITS, Draft
+from refgame_env.data.folder.draft import SPLITS, TRAIN, Draft
 from refgame_env.data.folder.entries import Entries, check_rows
 from refgame_env.data.folder.finder import Finder
 from refgame_env.data.folder.gallery import array_digest
 from refgame_env.data.folder.preferences import FILE, read_preferences
 from refgame_env.data.folder.splits import choose_splits
+from refgame_env.data.folder.words import choose_words
 from refgame_env.dataset import Chain, Dataset, Mention
 from refgame_env.fingerprints import digest
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Millions of small objects that all stay alive would be searched for cycles many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     complaints = Complaints(folder)
     notes: list[str] = []
@@ -41,7 +58,8 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     choose_splits(draft, candidates)
     choose_distractors(draft, candidates)
     # A built-in's name would bring that dataset's settings with it.
-    return _finish(f"./{folder.name}" if folder.name in DATASETS else folder.name, draft)
+    name = f"./{folder.name}" if folder.name in DATASETS else folder.name
+    return _finish(name, draft, preferences.words)
 
 
 def _check_rounds(entries: Entries, found: Mapping[str, str], complaints: Complaints) -> None:
@@ -59,7 +77,21 @@ def _check_rounds(entries: Entries, found: Mapping[str, str], complaints: Compla
                     complaints.add(cause, entries.numbers[first], entries.numbers[row])
 
 
-def _finish(name: str, draft: Draft) -> Dataset:
+def _finish(name: str, draft: Draft, most_words: int) -> Dataset:
+    # Of the rounds themselves, so that it depends on neither the file's format nor the reader.
+    arrays = map(array_digest, (draft.images, draft.chains, draft.splits, draft.domains))
+    rounds = digest(draft.utterances, draft.domain_names, *arrays)
+    texts = list(compress(draft.utterances, (draft.splits == TRAIN).tolist()))
+    vocabulary = choose_words(texts, rounds, most_words, draft.notes)
+    source = digest(rounds, len(vocabulary))
+    dataset = Dataset(name, draft.gallery, _chains(draft), source, draft.notes)
+    dataset.vocabulary = vocabulary
+    dataset.splits = tuple(sorted(dataset.splits, key=SPLITS.index))
+    return dataset
+
+
+def _chains(draft: Draft) -> list[Chain]:
+    """A round is named by its place among the captions."""
     chains: list[Chain] = []
     mentions: list[list[Mention]] = []
     columns = (column.tolist() for column in (draft.chains, draft.splits, draft.domains))
@@ -69,9 +101,4 @@ def _finish(name: str, draft: Draft) -> Dataset:
             mentions.append([])
             chains.append(Chain(SPLITS[split], draft.domain_names[domain], mentions[chain]))
         mentions[chain].append(Mention(str(number), utterance, images, 0))
-    # Of the rounds themselves, so that it depends on neither the file's format nor the reader.
-    arrays = map(array_digest, (draft.images, draft.chains, draft.splits, draft.domains))
-    source = digest(draft.utterances, draft.domain_names, *arrays)
-    dataset = Dataset(name, draft.gallery, chains, source, draft.notes)
-    dataset.splits = tuple(sorted(dataset.splits, key=SPLITS.index))
-    return dataset
+    return chains

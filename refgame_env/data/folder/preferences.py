@@ -17,6 +17,7 @@ class Preferences(Struct, frozen=True, forbid_unknown_fields=True):
     encoding: str | None = None
     candidates: Annotated[int, Meta(ge=2, le=limits.CANDIDATES)] | None = None
     domains: Annotated[int, Meta(ge=1, le=limits.DOMAINS)] | None = None
+    words: Annotated[int, Meta(ge=1)] = 10_000
 
 
 def read_preferences(complaints: Complaints) -> Preferences:
