@@ -1,6 +1,7 @@
 """The built-in agents by name. A class is imported only when it is asked for."""
 
 DEFAULT_CLIP = "google/siglip-base-patch16-224"
+DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 SPEAKERS = {
     "human": "refgame_agents.speakers.controls:HumanSpeaker",
@@ -16,11 +17,17 @@ SPEAKERS = {
     "ppo": "refgame_agents.speakers.ppo:PpoSpeaker",
     "guided": "refgame_agents.speakers.guided:GuidedSpeaker",
     "online": "refgame_agents.speakers.online:OnlineSpeaker",
+    "vlm": "refgame_agents.speakers.vlm:VlmSpeaker",
 }
 
 LISTENERS = {
     "domain": "refgame_agents.listeners.trained:DomainListener",
     "general": "refgame_agents.listeners.trained:GeneralListener",
+    "pretrained": "refgame_agents.listeners.pretrained:PretrainedListener",
+    "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",
     "blind": "refgame_agents.listeners.blind:BlindListener",
 }
+
+NEED_A_DOWNLOAD = ("vlm", "clip", "pretrained", "pretrained-general")
+"""Agents whose default model comes from the Hugging Face Hub."""

@@ -42,7 +42,8 @@ class Recipe(Generic[Agent]):
     written_options: str
     """Stands for the options in comparisons, as they may be arrays."""
     key: str | None
-    """Identifies the agent's behaviour in cache keys. None for a plug-in with no fingerprint."""
+    """Identifies the agent's behaviour in cache keys. None for a plug-in with no fingerprint,
+    and where the class or an option's value has `caches_matches = False`."""
 
     def build(self, kit: Any) -> Agent:
         agent = self.cls(kit, **self.options)
@@ -86,8 +87,8 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _is_built_in(cls: type) -> bool:
-    return cls.__module__.startswith("refgame_agents.")
+def _is_built_in(code: object) -> bool:
+    return getattr(code, "__module__", "").startswith("refgame_agents.")
 
 
 def _parse(name: str) -> tuple[str, dict[str, Any]]:
@@ -115,16 +116,22 @@ def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, A
         raise RefgameError(
             f"{name} cannot be built as Class(kit, **options): {error}; its options are: {known}"
         ) from None
-    if not _is_built_in(cls) or not options:
+    constructor = inspect.getattr_static(cls, "__init__")
+    if not options or not _is_built_in(constructor):
         return options
-    types = typing.get_type_hints(inspect.getattr_static(cls, "__init__"), include_extras=True)
+    types = typing.get_type_hints(constructor, include_extras=True)
     checked = {}
     for option, value in options.items():
         try:
-            checked[option] = msgspec.convert(value, types[option], strict=False)
+            checked[option] = msgspec.convert(value, types[option], strict=False, dec_hook=_make)
         except msgspec.ValidationError as error:
-            raise RefgameError(f"{name}: {option} cannot be {value!r}: {error}") from None
+            raise RefgameError(f"{name}: {option} cannot be {value!r:.200}: {error}") from None
     return checked
+
+
+def _make(kind: type, value: object) -> object:
+    """An option with a class of its own, such as a prompt, is checked by its constructor."""
+    return value if type(value) is kind else kind(value)
 
 
 def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
@@ -179,6 +186,8 @@ def _allow_imports_from(folder: Path) -> None:
 
 
 def _key(cls: type, options: Mapping[str, Any]) -> str | None:
+    if not all(getattr(part, "caches_matches", True) for part in (cls, *options.values())):
+        return None
     # Not inherited: a parent's fingerprint does not vouch for its subclass.
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:

@@ -5,7 +5,7 @@ import pytest
 from support import play_episode, some_rounds
 
 from refgame_agents import Listener, Speaker
-from refgame_agents.catalog import LISTENERS, SPEAKERS
+from refgame_agents.catalog import LISTENERS, NEED_A_DOWNLOAD, SPEAKERS
 from refgame_agents.loader import load
 from refgame_env import Utterances, rules, shapes_v0
 from refgame_experiments.match import play_match
@@ -15,10 +15,10 @@ ROUNDS = 20
 SHUFFLED = np.random.default_rng(0).permutation(ROUNDS)
 BATCHES = [SHUFFLED, SHUFFLED[:7], *([row] for row in SHUFFLED[7:13])]
 VARIANTS = ["baseline[top_p=0]", "baseline[mismatched_attention=true]"]
+TESTED_APART = ("ppo", *NEED_A_DOWNLOAD)  # `ppo` is slow to train
 
 
-# `ppo` is slow to train, and has tests of its own.
-@pytest.mark.parametrize("name", [*(name for name in SPEAKERS if name != "ppo"), *VARIANTS])
+@pytest.mark.parametrize("name", [*(n for n in SPEAKERS if n not in TESTED_APART), *VARIANTS])
 def test_batch_size_and_order_change_nothing_for_a_speaker(zoo, name):
     speaker, rounds = zoo.speaker(name, audience="food"), some_rounds(zoo, ROUNDS)
     whole = rules.speak(speaker, zoo.dataset.gallery, rounds)
@@ -30,7 +30,7 @@ def test_batch_size_and_order_change_nothing_for_a_speaker(zoo, name):
             assert [t.texts for t in part.traces] == [whole.traces[row].texts for row in rows]
 
 
-@pytest.mark.parametrize("name", [name for name in LISTENERS if name != "clip"])  # a download
+@pytest.mark.parametrize("name", [name for name in LISTENERS if name not in TESTED_APART])
 def test_batch_size_and_order_change_nothing_for_a_listener(zoo, name):
     listener, rounds = zoo.listener(name, audience="food"), some_rounds(zoo, ROUNDS)
     texts = zoo.dataset.utterances[rounds.ids]

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from refgame_env import rules
+from refgame_agents import Speaker
+from refgame_env import RefgameError, rules
 from refgame_env.views import SpeakerView
 
 
@@ -37,3 +38,34 @@ def test_remembered_drafts_are_those_of_the_same_question_only(zoo, view):
     assert not torch.equal(
         model.drafts(SpeakerView(view.gallery, view.rounds.without_previous()), 4), drafts
     )
+
+
+class Formal(Speaker):
+    """The language model's drafts after an empty one, with capitals and full stops."""
+
+    def speak(self, view):
+        return [texts[0] for texts in self.drafts(view, 1)]
+
+    def drafts(self, view, count):
+        model = self.kit.language_model
+        drafts = model.drafts(view, count - 1)
+        return [["", *(f"{text.title()}." for text in model.texts(row))] for row in drafts]
+
+
+def test_a_sources_drafts_are_ranked_whatever_their_spelling(zoo, view):
+    speaker = zoo.speaker("rerank", "food", drafts=7, source=Formal)
+    expected = zoo.speaker("rerank[drafts=6]", "food").speak(view)
+    assert speaker.speak(view) == [f"{text.title()}." for text in expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("rerank[source=baseline]", "needs a method drafts"),
+        ("rerank[source=vml]", "unknown speaker 'vml'"),
+        ("rerank[source=vlm,top_p=0.5]", "give top_p to the source"),
+    ],
+)
+def test_a_bad_source_gets_one_line(zoo, name, complaint):
+    with pytest.raises(RefgameError, match=complaint):
+        zoo.speaker(name, "food")
