@@ -5,9 +5,10 @@ import pytest
 from support import some_rounds, tiny_dataset, tiny_zoo
 from test_drift import tiny_clip  # noqa: F401
 
-from refgame_agents import Zoo
+from refgame_agents import Listener, Zoo
+from refgame_agents.listeners import pretrained
+from refgame_agents.loader import load
 from refgame_agents.pretrained.word_reader import WordReader
-from refgame_agents.training import pretrained_listener
 from refgame_env import Chain, Dataset, Gallery, Mention, RefgameError, Utterances, rules
 from refgame_env.randomness import derive_seed
 
@@ -68,7 +69,7 @@ def world():
 
 @pytest.fixture
 def named(monkeypatch):
-    monkeypatch.setattr(pretrained_listener, "DualEncoder", Additive)
+    monkeypatch.setattr(pretrained, "DualEncoder", Additive)
     return Zoo(world(), device="cpu", settings={"precision": "float64"})
 
 
@@ -135,6 +136,17 @@ def test_with_a_real_model_the_batch_and_the_spelling_change_nothing(tiny_clip):
     for rows in [5, 1, 0], *([row] for row in range(6)):
         np.testing.assert_allclose(scores(rows), whole[rows], atol=1e-9)
     np.testing.assert_allclose(scores([0], np.array(["I see the Cow."])), whole[:1], atol=1e-9)
+
+
+def test_its_key_follows_a_models_folder(tmp_path):
+    def key():
+        return load(Listener, "pretrained", model=tmp_path).key
+
+    (tmp_path / "model.safetensors").write_text("one")
+    before = key()
+    assert key() == before
+    (tmp_path / "model.safetensors").write_text("another")
+    assert key() != before
 
 
 def test_a_dataset_without_pictures_is_refused():

@@ -5,18 +5,22 @@ from torch import Tensor
 from refgame_agents.base import Listener
 from refgame_agents.catalog import DEFAULT_CLIP
 from refgame_agents.kit import Kit
+from refgame_agents.pretrained.dual_encoder import DualEncoder
+from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.settings import Size
 from refgame_agents.training.pretrained_listener import OwnWords, features_of, trained_word_sum
 from refgame_env.errors import RefgameError
 from refgame_env.views import ListenerView
 from refgame_env.vocabulary import SPECIALS, Vocabulary
 
+_DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
+
 
 class PretrainedListener(Listener):
     """Starts from pretrained picture and word vectors, and trains on one domain's utterances."""
 
     def __init__(
-        self, kit: Kit, model: str = DEFAULT_CLIP, new_words: bool = True, epochs: Size = 3
+        self, kit: Kit, model: ModelName = _DEFAULT_MODEL, new_words: bool = True, epochs: Size = 3
     ) -> None:
         super().__init__(kit)
         if not kit.gallery.has_pictures:
@@ -24,7 +28,8 @@ class PretrainedListener(Listener):
                 "a pretrained listener needs pictures; this dataset has only features"
             )
         bench = kit.workbench
-        self.features = features_of(bench.dataset, model, bench.device, bench.trains_in_bfloat16)
+        encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
+        self.features = features_of(bench.dataset, encoder)
         self.own, self.new_words = OwnWords(bench, kit.audience), new_words
         self.net = trained_word_sum(bench, self.features, self.own, kit.audience, epochs)
 

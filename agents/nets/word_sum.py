@@ -15,7 +15,8 @@ class WordSumNet(nn.Module):
     def __init__(self, words: int, width: int) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.zeros(()))
-        self.loudness = nn.Embedding(words, 1, PAD, _weight=torch.zeros(words, 1))
+        self.loudness = nn.Embedding(words, 1, padding_idx=PAD)
+        nn.init.zeros_(self.loudness.weight)
         self.shifts = nn.Parameter(torch.zeros(words, width))
 
     def forward(self, vectors: Tensor, tokens: Tensor, own: Tensor, pictures: Tensor) -> Tensor:

@@ -2,8 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from refgame_env.errors import RefgameError
+
+
+class ModelName(str):
+    """A name on the Hub, or a folder. As an agent's option, its `repr` goes into cache keys."""
+
+    def __repr__(self) -> str:
+        """A folder's also covers its files, since a model may be saved over another."""
+        files = {path.name: path.stat() for path in Path(self).glob("*") if path.is_file()}
+        stamps = sorted((name, stat.st_size, stat.st_mtime_ns) for name, stat in files.items())
+        return repr((str(self), stamps) if stamps else str(self))
 
 
 @contextmanager
@@ -15,6 +26,6 @@ def loading(name: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
+    except (ImportError, OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
         raise RefgameError(f"cannot load {name} ({cause})") from error

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +12,13 @@ from PIL import Image
 from torch import Tensor
 
 from refgame_agents.decoding import sample_nucleus
-from refgame_agents.pretrained.hub import loading
+from refgame_agents.pretrained.hub import ModelName, loading
 from refgame_env.errors import RefgameError
 from refgame_env.extras import require_extra
 from refgame_env.fingerprints import code_digest, digest
 
 
-class ModelName(str):
+class VlmName(ModelName):
     """The name or folder of an image-text-to-text model, checked without loading its weights."""
 
     def __init__(self, name: str) -> None:
@@ -40,19 +39,17 @@ class Sampling(NamedTuple):
 
 
 def model_key(name: str) -> str:
-    """Covers the code here and, for a folder, its files: a model may be saved over another."""
-    files = {path.name: path.stat() for path in Path(name).glob("*") if path.is_file()}
-    stamps = {file: (stat.st_size, stat.st_mtime_ns) for file, stat in files.items()}
-    return digest(code_digest(__name__), name, stamps)
+    return digest(code_digest(__name__), repr(ModelName(name)))
 
 
 @lru_cache(maxsize=1)  # a speaker is built for each seed and audience
 def load_model(name: str, key: str, device: torch.device, bfloat16: bool) -> "VisionLanguageModel":
-    return VisionLanguageModel(ModelName(name), device, bfloat16)
+    """`key` is only there to tell a folder's models apart."""
+    return VisionLanguageModel(VlmName(name), device, bfloat16)
 
 
 class VisionLanguageModel:
-    def __init__(self, name: ModelName, device: torch.device, bfloat16: bool) -> None:
+    def __init__(self, name: VlmName, device: torch.device, bfloat16: bool) -> None:
         from transformers import AutoModelForImageTextToText, AutoProcessor
 
         dtype = torch.bfloat16 if bfloat16 else torch.float32

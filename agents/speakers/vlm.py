@@ -12,7 +12,7 @@ from refgame_agents.base import Speaker
 from refgame_agents.catalog import DEFAULT_VLM
 from refgame_agents.pretrained.failures import Failures, GenerationError
 from refgame_agents.pretrained.prompt import Message, Prompt, PromptFile
-from refgame_agents.pretrained.vision_language import ModelName, Sampling, load_model, model_key
+from refgame_agents.pretrained.vision_language import Sampling, VlmName, load_model, model_key
 from refgame_agents.pretrained.waiting import progress_if
 from refgame_agents.settings import Rate, Share
 from refgame_agents.speaker_kit import SpeakerKit
@@ -37,7 +37,7 @@ class VlmSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        model: ModelName | None = None,
+        model: VlmName | None = None,
         prompt: Prompt | None = None,
         prompt_file: PromptFile | None = None,
         top_p: Share | None = None,

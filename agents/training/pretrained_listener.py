@@ -1,6 +1,7 @@
 """Training a listener on pretrained features, from one domain's utterances or from all."""
 
-from functools import lru_cache, partial
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -34,9 +35,15 @@ class Features:
         self.reader = WordReader(encoder, dataset.utterances[rounds.ids].tolist())
 
 
-@lru_cache(maxsize=1)
-def features_of(dataset: Dataset, model: str, device: torch.device, bfloat16: bool) -> Features:
-    return Features(dataset, DualEncoder(model, device, bfloat16))
+_features: WeakKeyDictionary[Dataset, dict[object, Features]] = WeakKeyDictionary()
+
+
+def features_of(dataset: Dataset, encoder: DualEncoder) -> Features:
+    """Shared by a dataset's listeners, which so hold one copy of the model between them."""
+    known, identity = _features.setdefault(dataset, {}), (encoder.key, encoder.device)
+    if identity not in known:
+        known[identity] = Features(dataset, encoder)
+    return known[identity]
 
 
 class OwnWords:
