@@ -38,7 +38,7 @@ def read_picture(path: Path) -> NDArray[np.uint8]:
         if file.width * file.height > limits.PICTURE_PIXELS:
             raise RefgameError(_TOO_MANY_PIXELS)
         if max(file.size) > limits.PICTURE_ASPECT * min(file.size):
-            raise RefgameError(f"is more than {limits.PICTURE_ASPECT} times as long as it is wide")
+            raise RefgameError(f"is too thin; the limit is {limits.PICTURE_ASPECT} to 1")
         picture = ImageOps.exif_transpose(file)
     if picture.mode.startswith(("I", "F")):
         picture = _to_eight_bits(picture)
