@@ -117,7 +117,7 @@ def test_few_pictures_give_few_candidates_or_a_reason(tmp_path):
     dataset = load_dataset(make(tmp_path, rows(12)))
     assert (dataset.domains, dataset.candidate_count) == (("all",), 3)
     assert "too few to draw rounds of 2" in problems(make(tmp_path, rows(5)))[0]
-    assert "'cod' has too few pictures" in problems(make(tmp_path, rows(6, 9, ["domain"])))[0]
+    assert "'cod' has too few" in problems(make(tmp_path, rows(6, 9, ["domain"])))[0]
     assert "no 40 clusters" in problems(make(tmp_path, rows(), toml="domains = 40"))[0]
     assert "candidates" in problems(make(tmp_path, rows(), toml="candidate = 4"))[0]
 

@@ -164,6 +164,9 @@ def test_every_problem_is_reported_at_once_with_its_row(tmp_path):
 BROKEN = {
     "row 3: a quote is not closed": f'{HEADER}\n{name(0)},a\n{name(1)},"b\n{name(2)},c\n',
     "row 2: a quote opens a cell that swallows": f'{HEADER}\n{name(0)},"a\n{name(1)},5"\n',
+    "row 2: a quote opens a cell that": f'utterance,image\n"a,{name(0)}\n5",{name(1)}\n',
+    "row 3: there are more cells": f"image,utterance,notes\n{name(0)},a,\n{name(1)},red, big,\n",
+    "row 2: a cell is longer than the limit": f"{HEADER}\n{name(0)},{'a' * 200_000}\n",
     "row 1: there is no column utterance": "image,text\na,b\n",
     "row 1: there is more than one column image": f"image,Image,utterance\n{name(0)},a,b\n",
     "it has no captions": HEADER,

@@ -8,9 +8,11 @@ from itertools import count, islice
 
 from refgame_env.data.folder.columns import Layout, Row, note_ignored
 from refgame_env.data.folder.complaints import Complaints, quoted
+from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER, _LONGEST_HEADER = 100, 10_000
+_PICTURE = r"\.(?i:jpe?g|png|webp|gif|bmp|tiff?) *"
 _QUOTING = 'put a cell that holds one in quotes, and write its own quotes twice: "a ""b"" c"'
 
 
@@ -25,31 +27,50 @@ def read_delimited(text: str, complaints: Complaints, notes: list[str]) -> Itera
     width = max(place for place, name in enumerate(header) if name.strip()) + 1
     places = [width if place is None else place for place in layout.places]
     blanks = [""] * (width + 1)
-    row_inside = re.compile(rf"\n.*\.(?i:jpe?g|png|webp|gif|bmp|tiff?) *{re.escape(delimiter)}")
+    next_cell = re.escape(delimiter)
+    row_inside = re.compile(rf"\n.*{_PICTURE}{next_cell}|{next_cell}.*{_PICTURE}\n")
+    too_many = f"there are more cells than the header's; quote any cell that holds {delimiter!r}"
 
-    records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    for row in count(number + 1):
-        try:
-            cells = next(records)
-        except StopIteration:
-            return
-        except csv.Error:
-            complaints.add(f"a quote is not closed where its cell ends; {_QUOTING}", row)
-            continue
-        if not "".join(cells).strip():
-            continue
+    padded, unpadded = [], 0
+    for row, cells in _records(lines, delimiter, number + 1, complaints):
         if "".join(cells[width:]).strip():
-            cause = f"there are more cells than the header's {width}; is {delimiter!r} in a cell?"
-            complaints.add(f"{cause} If so, put the cell in quotes", row)
+            complaints.add(too_many, row)
             continue
+        if len(cells) > len(header):
+            padded.append(row)
+        else:
+            unpadded += 1
         cells += blanks
         image, utterance, domain, split, chain = [cells[place] for place in places]
-        if "\n" in utterance and row_inside.search(utterance):
+        if "\n" in utterance and row_inside.search(utterance[:MAX_TEXT_BYTES]):
             complaints.add(f"a quote opens a cell that swallows later rows; {_QUOTING}", row)
             continue
         listed = [cells[place] for place in layout.distractors]
         distractors = listed[0] if len(listed) == 1 else listed or ""
         yield Row(row, image, utterance, domain, split, chain, distractors)
+    # In those rows, the end of an utterance may have slipped into a column that nothing checks.
+    if layout.ignored and padded and unpadded:
+        complaints.add(too_many, *padded)
+
+
+def _records(
+    lines: io.StringIO, delimiter: str, first: int, complaints: Complaints
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with their numbers."""
+    records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    for row in count(first):
+        try:
+            cells = next(records)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cause = f"a quote is not closed where its cell ends; {_QUOTING}"
+            if "limit" in str(error):
+                cause = f"a cell is longer than the limit, {csv.field_size_limit():,}, or {cause}"
+            complaints.add(cause, row)
+            continue
+        if "".join(cells).strip():
+            yield row, cells
 
 
 def _find_header(lines: io.StringIO, complaints: Complaints) -> tuple[int, str, list[str]]:

@@ -1,6 +1,7 @@
 """From a folder to a dataset: read it, check all of it, then choose what it leaves out."""
 
 import gc
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import compress
@@ -67,7 +68,7 @@ def _check_rounds(entries: Entries, found: Mapping[str, str], complaints: Compla
     firsts: dict[tuple[str, str], int] = {}
     for row, (names, dialogue) in enumerate(zip(entries.names, entries.dialogues, strict=True)):
         if len(names) > 1 and len(set(shown := [found.get(n, n) for n in names])) < len(shown):
-            twice = next(picture for picture in shown if shown.count(picture) > 1)
+            [(twice, _)] = Counter(shown).most_common(1)
             complaints.add(f"{quoted(twice)} is a candidate twice", entries.numbers[row])
         if dialogue:
             first = firsts.setdefault((dialogue, found.get(names[0], names[0])), row)

@@ -59,7 +59,7 @@ def _make(draft: Draft, wanted: list[int], least: int) -> None:
             splits = split_by(draft.targets[:, None])
     for domain in _lacking(splits, domains, wanted):
         name = quoted(draft.domain_names[domain])
-        draft.complaints.add(f"the domain {name} has too few pictures to hold some out for {names}")
+        draft.complaints.add(f"the domain {name} has too few different pictures to make {names}")
     draft.complaints.raise_any()
 
     draft.splits[rows] = splits
