@@ -5,7 +5,7 @@ from time import perf_counter
 from common import parser, scoring_rounds
 
 from refgame_agents import Speaker, Zoo
-from refgame_agents.catalog import SPEAKERS
+from refgame_agents.catalog import NEED_A_DOWNLOAD, SPEAKERS
 from refgame_env import ReferenceParallelEnv, rules
 from refgame_env.rules import Listens
 from refgame_experiments.table import Table
@@ -27,7 +27,13 @@ def through_the_environment(
 def main() -> None:
     arguments = parser(__doc__, limit=1000)
     arguments.add_argument(
-        "--speakers", nargs="+", default=[*SPEAKERS, "baseline[top_p=0]", "rsa[top_p=0]"]
+        "--speakers",
+        nargs="+",
+        default=[
+            *(name for name in SPEAKERS if name not in NEED_A_DOWNLOAD),
+            "baseline[top_p=0]",
+            "rsa[top_p=0]",
+        ],
     )
     arguments.add_argument("--single", type=int, default=50, help="rounds through env.step")
     args = arguments.parse_args()

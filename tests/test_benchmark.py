@@ -220,3 +220,19 @@ def test_a_run_that_cannot_write_leaves_the_earlier_one(
     status, _, err = run_command(capsys, *CHEAP_RUN, "--limit=5", "--out", tmp_path)
     assert (status, err.splitlines()[-1]) == (2, "refgame: No space left on device")
     assert contents(tmp_path) == before
+
+
+def test_a_listener_near_chance_is_flagged_and_a_good_one_is_not(tmp_path, benchmark_into):
+    assert "NEAR CHANCE" in benchmark_into(tmp_path, *CHEAP_RUN).out
+    assert "NEAR CHANCE" in (tmp_path / "tables.md").read_text("utf-8")
+    trained = "benchmark", "--dataset=shapes", "--speakers=human", "--limit=5"
+    assert "NEAR CHANCE" not in benchmark_into(tmp_path, *trained).out
+    rows = read_run(tmp_path)[1]["validation"]
+    assert [row["accuracy"] > 90 for row in rows] == [True] * 5
+
+
+def test_empty_utterances_are_counted(tmp_path, benchmark_into):
+    assert "Empty (%)" in benchmark_into(tmp_path, *CHEAP_RUN).out
+    records, results = read_run(tmp_path)
+    share = 100 * fmean(record["utterance"] == "" for record in records)
+    assert 0 < results["summary"]["copy-previous"]["empty"]["mean"] == pytest.approx(share)

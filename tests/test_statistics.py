@@ -1,0 +1,70 @@
+"""Intervals and tests: against plain forms, SciPy, and simulation."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from interval_coverage import WORLDS, coverage, simulate
+from support import quick
+
+from refgame_experiments import statistics
+
+ALONE = (), ("picture",)
+
+
+def independent(values):
+    return pd.DataFrame({"value": values, "picture": range(len(values))})
+
+
+def test_independent_rounds_get_students_interval_and_paired_test():
+    first, second = np.random.default_rng(0).normal(size=(2, 30))
+    test = scipy.stats.ttest_rel(first, second)
+    gap, p = statistics.difference(independent(first), independent(second), "value", *ALONE)
+    assert [gap.low, gap.high, p] == pytest.approx([*test.confidence_interval(), test.pvalue])
+    _, *interval = statistics.mean(independent(first), "value", *ALONE)
+    assert interval == pytest.approx(scipy.stats.ttest_1samp(first, 0).confidence_interval())
+
+
+@quick
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=2, max_size=25))
+def test_the_jackknife_is_the_mean_of_cells_with_each_picture_left_out(rows):
+    rounds = pd.DataFrame(rows, columns=["value", "cell", "picture"])
+    pictures = rounds["picture"].unique()
+    estimate = statistics.mean(rounds, "value", ["cell"], ["picture"])
+    assert estimate.mean == pytest.approx(rounds.groupby("cell")["value"].mean().mean())
+    if len(pictures) == 1:
+        assert math.isnan(estimate.low)
+        return
+    without = [rounds[rounds["picture"] != p].groupby("cell")["value"].mean() for p in pictures]
+    error = np.std([cells.mean() for cells in without]) * math.sqrt(len(pictures) - 1)
+    reach = scipy.stats.t.ppf(0.975, len(pictures) - 1) * error
+    assert estimate.high - estimate.mean == pytest.approx(reach, abs=1e-9)
+
+
+def test_playing_the_same_rounds_again_does_not_narrow_the_interval():
+    rounds, _ = simulate(WORLDS[0], np.random.default_rng(0))
+    copies = pd.concat([rounds.assign(seed=seed) for seed in range(5)])
+    assert statistics.mean(copies, "correct") == pytest.approx(statistics.mean(rounds, "correct"))
+
+
+@pytest.mark.parametrize("correct", [True, False])
+def test_a_perfect_score_is_still_uncertain_and_within_bounds(correct):
+    mean, low, high = statistics.percentage(independent([correct] * 20), "value", *ALONE)
+    assert 0 <= low <= mean == 100 * correct <= high <= 100
+    assert 10 < high - low < 25
+
+
+def test_holm_steps_down_and_passes_over_what_was_not_tested():
+    corrected = statistics.holm([0.04, math.nan, 0.01, 0.03, 0.6])
+    assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.6], nan_ok=True)
+
+
+@pytest.mark.parametrize("name", ["1 seed", "5 seeds that differ widely", "Study of 8"])
+def test_intervals_cover_at_about_their_stated_rate(name):
+    [world] = [world for world in WORLDS if world.name == name]
+    for covered in coverage(world._replace(rounds=min(world.rounds, 600)), repeats=200):
+        assert 90 <= covered <= 99
