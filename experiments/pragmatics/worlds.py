@@ -1,5 +1,6 @@
 """Who learns from which games: speakers, their teachers and the held-out listeners share none."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -19,6 +20,8 @@ _LISTENERS_VALIDATION_PICTURES = 240
 class World(Protocol):
     dataset: Dataset
     """The speakers' training games, and the test games that everyone is scored on."""
+    hashes: Mapping[str, object]
+    """What identifies the data."""
 
     def lessons(self, role: str, number: int, seed: int) -> Dataset:
         """One listener's training and validation games."""
@@ -33,6 +36,7 @@ class GeneratedWorld:
             Counts(pictures.train, pictures.val, pictures.test),
             Counts(games.train, games.val, games.test),
         )
+        self.hashes: Mapping[str, object] = dict(self.dataset.fingerprints)
 
     def lessons(self, role: str, number: int, seed: int) -> Dataset:
         pictures = Counts(self._pictures.listener, _LISTENERS_VALIDATION_PICTURES, len(KINDS))
@@ -50,18 +54,21 @@ class FileWorld:
                 f"--files needs a folder of at least 5 .npz files, and {folder} has {len(paths)}: "
                 "one each for speakers, teachers, held-out listeners, validation and the test"
             )
-        distinct_hashes(paths)
+        sha256 = dict(zip(paths, distinct_hashes(paths), strict=True))
         *training, val, test = paths
-        self.files = {role: training[i :: len(_LEARNERS)] for i, role in enumerate(_LEARNERS)}
-        self.files |= {"val": [val], TEST: [test]}
+        files = {role: training[i :: len(_LEARNERS)] for i, role in enumerate(_LEARNERS)}
+        self.hashes: Mapping[str, object] = {
+            role: {path.name: sha256[path] for path in given}
+            for role, given in (files | {"val": [val], TEST: [test]}).items()
+        }
         games = settings.games
         self.dataset = read_shapeworld(
-            {"train": self.files["speaker"], "val": [val], TEST: [test]},
+            {"train": files["speaker"], "val": [val], TEST: [test]},
             {"train": games.train, "val": games.val, TEST: games.test},
         )
         self._lessons = {
             role: read_shapeworld(
-                {"train": self.files[role], "val": [val]},
+                {"train": files[role], "val": [val]},
                 {"train": games.listener, "val": games.val},
             )
             for role in (TEACHER, HELD_OUT)

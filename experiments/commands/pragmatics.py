@@ -1,0 +1,55 @@
+"""train ShapeWorld speakers against domain-specific and domain-agnostic listeners"""
+
+import dataclasses
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from refgame_experiments.commands import options
+from refgame_experiments.pragmatics.config import Pragmatics
+
+
+def add_options(parser: ArgumentParser) -> None:
+    default, option = Pragmatics(), parser.add_argument
+    option("--preset", default=default.preset, help="quick or default (%(default)s)")
+    options.add_seeds(parser)
+    option("--first-seed", type=int, default=0, metavar="SEED", help="seeds count from here (0)")
+    option(
+        "--clip-seeds",
+        type=int,
+        default=default.clip_seeds,
+        metavar="COUNT",
+        help="how many of the seeds train speakers through the pretrained model (%(default)s)",
+    )
+    option(
+        "--clip-model",
+        default=default.clip_model,
+        metavar="NAME",
+        help="the domain-agnostic listener, and everyone's vocabulary (%(default)s)",
+    )
+    option("--files", metavar="DIR", help="play a folder of .npz files, not generated games")
+    option(
+        "--listeners",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="NAME,NAME,...",
+        help="the teachers (ds,ensemble,da; with --files, ds,ensemble)",
+    )
+    options.add_device(parser)
+    options.add_overrides(parser, listed="docs/pragmatics.md lists them")
+    option(
+        "--out",
+        type=Path,
+        default=Path("runs", "pragmatics"),
+        metavar="DIR",
+        help="where the results go (%(default)s)",
+    )
+
+
+def run(args: Namespace) -> None:
+    from refgame_experiments.pragmatics.experiment import run_pragmatics
+    from refgame_experiments.pragmatics.tables import tables
+
+    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Pragmatics)}
+    given["overrides"] = dict(args.overrides)
+    summary = run_pragmatics(Pragmatics(**given), args.out)
+    for table in tables(summary, args.clip_model).values():
+        table.print()
