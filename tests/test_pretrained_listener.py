@@ -13,6 +13,7 @@ from refgame_env import Chain, Dataset, Gallery, Mention, RefgameError, Utteranc
 from refgame_env.randomness import derive_seed
 
 WIDTH = 256
+NEVER_MEANT = 7
 NOUNS = {"farm": [f"cow{c}" for c in "abcdefghijkl"], "sea": [f"cod{c}" for c in "abcdefghijkl"]}
 
 
@@ -59,6 +60,7 @@ def world():
         for side, domain in enumerate(NOUNS):
             for number in range(size):
                 images = 12 * side + rng.choice(shown, 4, replace=False)
+                images = images[::-1] if images[0] == NEVER_MEANT else images
                 noun = gallery.ids[images[0]]
                 word = f"nick{noun}" if number % 2 and split != "test_unseen" else noun
                 text = f"{rng.choice(['i see the', 'got a', 'the'])} {word}"
@@ -92,6 +94,13 @@ def test_it_learns_the_nicknames_of_its_own_domain_only(named):
     assert accuracy(named, listener, "val", "farm") > 0.95
     assert accuracy(named, listener, "val", "sea") < 0.8
     assert accuracy(named, named.listener("pretrained-general", **options), "val", "sea") > 0.95
+
+
+def test_it_does_not_learn_to_shun_a_picture_that_training_never_meant(named):
+    listener = named.listener("pretrained", "farm", model="additive", epochs=30)
+    images, said = np.array([[0, 1, 2, NEVER_MEANT]]), Utterances(["i see the"])
+    (scores,) = rules.listen(listener, named.dataset.gallery, images, said)
+    assert scores[3] > scores[:3].mean() - 1.5
 
 
 def test_the_encoder_reads_each_word_once_and_no_utterance_in_play(named, empty_home):

@@ -15,8 +15,9 @@ class WordSumNet(nn.Module):
     def __init__(self, words: int, width: int) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.zeros(()))
-        self.loudness = nn.Embedding(words, 1, padding_idx=PAD)
-        nn.init.zeros_(self.loudness.weight)
+        self.loudness = nn.Embedding.from_pretrained(
+            torch.zeros(words, 1), freeze=False, padding_idx=PAD
+        )
         self.shifts = nn.Parameter(torch.zeros(words, width))
 
     def forward(self, vectors: Tensor, tokens: Tensor, own: Tensor, pictures: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Training a listener on pretrained features, from one domain's utterances or from all."""
 
+from collections.abc import Callable
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -79,10 +80,12 @@ def trained_word_sum(
     def train(net: WordSumNet) -> None:
         vectors = bench.tensor(features.reader.vectors(own.words).astype(np.float32))
         own_id = own.ids(bench.dataset.vocabulary)
+        prior = _prior_of_targets(bench, domain)
 
         def scores(batch: Examples) -> Tensor:
             tokens = own_id[trim(batch["tokens"])]
-            return net(vectors, tokens, tokens, features.pictures[batch["images"]])
+            heard = net(vectors, tokens, tokens, features.pictures[batch["images"]])
+            return heard + prior(batch) if net.training else heard
 
         examples = human_examples(bench, "train", domain)
         validation = human_examples(bench, "val", domain)(0)
@@ -91,3 +94,22 @@ def trained_word_sum(
     key = bench.key(__name__, features.reader.encoder.key, domain, epochs)
     make = partial(WordSumNet, len(own.words), features.pictures.shape[1])
     return bench.trained(name, partial(cached, "pretrained-listener", key), make, train)
+
+
+def _prior_of_targets(bench: Workbench, domain: str | None) -> Callable[[Examples], Tensor]:
+    """[B, K] the log of how often each candidate is the target in its other training rounds.
+
+    Given this while training, words need not learn it. Otherwise every word would come to speak
+    against the pictures that training shows only as distractors.
+    """
+    rounds, count = bench.dataset.split("train", domain), bench.dataset.candidate_count
+    shown, meant = (
+        bench.tensor(np.bincount(images, minlength=len(bench.dataset.gallery)))
+        for images in (rounds.images.ravel(), rounds.target_image)
+    )
+
+    def prior(batch: Examples) -> Tensor:
+        images, here = batch["images"], torch.nn.functional.one_hot(batch["label"], count)
+        return ((meant[images] - here + 1) / (shown[images] - 1 + count)).log()
+
+    return prior
