@@ -63,7 +63,7 @@ def test_a_speaker_that_learns_observes_each_choice_once():
 
 def test_trained_agents_play_both_ways():
     player = Player(["audience-aware", "online"], ["domain", "general"], tiny_zoo())
-    assert player("look")["menus"]["listener"] == ["farm (domain)", "sea (domain)", "general"]
+    assert player("look")["menus"]["listener"] == ["farm", "sea", "general"]
     for speaker, has_steps in enumerate([True, False]):
         player.begin("listen", speaker)
         assert bool(player("choose", choice=1)["steps"]) == has_steps

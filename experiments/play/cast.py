@@ -21,7 +21,7 @@ class Cast:
             for recipe in (load(Listener, name) for name in listeners)
             for domain in (zoo.dataset.domains if recipe.cls.has_domain else [None])
         ]
-        self.listener_names = [f"{d} ({r.name})" if d else r.name for r, d in self._listeners]
+        self.listener_names = [_label(recipe.name, domain) for recipe, domain in self._listeners]
         self._speakers: dict[tuple[int, int], Speaker] = {}
 
     def listener(self, listener: int) -> Listener:
@@ -35,3 +35,9 @@ class Cast:
             built.reset()
             self._speakers[speaker, listener] = built
         return self._speakers[speaker, listener]
+
+
+def _label(listener: str, domain: str | None) -> str:
+    if domain is None:
+        return listener
+    return domain if listener == "domain" else f"{domain} ({listener})"

@@ -86,7 +86,7 @@ function wordsTable(words) {
     }
     const bar = make(`span.pull.${help < 0 ? "wrong" : "right"}`);
     bar.style.setProperty("--share", Math.abs(help) / most);
-    const figure = `${help < 0 ? "−" : "+"}${Math.abs(help).toFixed(2)}`;
+    const figure = (help < 0 ? "" : "+") + rounded(help, most);
     return make("tr", make("td", utterance(text)), make("td", bar), make("td", figure));
   }));
 }

@@ -72,6 +72,12 @@ function drawBoard(board, pictures, { target, choice, chooser, scores, onChoose 
   }));
 }
 
+/** To as many decimals as give `largest` three digits. */
+function rounded(value, largest) {
+  const decimals = 2 - Math.floor(Math.log10(largest || 1));
+  return value.toFixed(Math.min(Math.max(decimals, 0), 5)).replace("-", "−");
+}
+
 /** Scores have no common scale, so the bars span a round's lowest to its highest. */
 function scoreBar(scores, index, choice) {
   const finite = scores.filter((score) => score !== null);
@@ -79,7 +85,7 @@ function scoreBar(scores, index, choice) {
   const share = index === choice ? 1 : score === null ? 0 : high > low ? (score - low) / (high - low) : 1;
   const bar = make("span.bar");
   bar.style.setProperty("--share", share);
-  const figure = score === null ? "±∞" : score.toFixed(2).replace("-", "−");
+  const figure = score === null ? "±∞" : rounded(score, Math.max(-low, high));
   return Object.assign(make("span.score", bar, figure), { title: "The listener's score" });
 }
 
