@@ -119,7 +119,7 @@ print(sys.modules.keys() & {"torch", "toys"})
     [
         ("results.json", "--seed=0", "results.json is damaged"),
         ("rounds.jsonl", "--seed=0", "line 1 is damaged"),
-        ("analysis/exhibits.json", "--seed=0", "run `refgame analyze` again"),
+        ("analysis/exhibits.json", "--seed=0", "exhibits.json is damaged"),
         ("unrelated", "--rounds=0", "at least 1"),
     ],
 )

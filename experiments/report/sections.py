@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from markupsafe import Markup
 from PIL import Image
 
-from refgame_env.errors import RefgameError
 from refgame_experiments.exhibits import Saved, read_exhibits
 from refgame_experiments.run import Run
 from refgame_experiments.run_tables import run_tables
@@ -61,10 +59,7 @@ def _fit(pieces: Iterable[Piece], room: int) -> Section:
 
 
 def _analysis(folder: Path, room_for_figures: int) -> Iterator[Piece]:
-    try:
-        exhibits = read_exhibits(folder)
-    except msgspec.DecodeError as error:
-        raise RefgameError(f"{folder} is damaged ({error}); run `refgame analyze` again") from None
+    exhibits = read_exhibits(folder)
     plots = sum(exhibit.table is None for exhibit in exhibits)
     for before, exhibit in zip([None, *exhibits], exhibits, strict=False):
         if not exhibit.table:
