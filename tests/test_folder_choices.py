@@ -52,13 +52,19 @@ def test_clusters_are_the_kinds_of_picture(tmp_path):
 
 
 @pytest.mark.parametrize("block", [4096, 200])
-def test_distractors_are_like_the_target_and_vary(block, tmp_path, monkeypatch):
+def test_distractors_are_like_the_target_but_do_not_give_it_away(block, tmp_path, monkeypatch):
     monkeypatch.setattr(distractors, "_BLOCK", block)
     folder = make(tmp_path, rows(600, 2), pictures=600, toml="domains = 1\ncandidates = 4")
-    rounds = load_dataset(folder).split("train")
+    dataset = load_dataset(folder)
+    rounds = dataset.split("train")
     assert rounds.images.shape == (960, 4)
-    assert (rounds.images % 3 == rounds.target_image[:, None] % 3).all()
-    assert len(np.unique(np.sort(rounds.images), axis=0)) > 900
+    assert (rounds.images % 3 == rounds.target_image[:, None] % 3).mean() > 0.9
+    assert len(np.unique(np.sort(rounds.images), axis=0)) > 800
+    points = dataset.gallery.features[rounds.images]
+    most_central = np.linalg.norm(points - points.mean(axis=1, keepdims=True), axis=2).argmin(
+        axis=1
+    )
+    assert (most_central == rounds.target).mean() == pytest.approx(1 / 4, abs=0.04)
 
 
 def test_copies_of_a_picture_stay_together_and_never_share_a_round(tmp_path):

@@ -1,16 +1,21 @@
-"""Distractors for the rounds that lack them: pictures like the target, from its own split."""
+"""Distractors for the rounds that lack them: pictures like the target, from its own split.
+
+A target's own nearest neighbours would give it away, as the picture most like the others. So
+pictures are put in groups, and a round is drawn from a group, any of whose members could be meant.
+"""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.data.folder.complaints import counted
 from refgame_env.data.folder.draft import ABSENT, SPLITS, USUAL_CANDIDATES, Draft, Indices
-from refgame_env.randomness import derive
+from refgame_env.randomness import derive, uniform
 
-_NEIGHBOURS_PER_DISTRACTOR = 3
-_BLOCK = 4096  # neighbours are sought within random blocks of this many, so that cost is linear
+_GROUP_PER_CANDIDATE, _GROUPINGS = 1.5, 8
+_BLOCK = 4096  # groups are made within random blocks of this many, so that cost is linear
 
 
 def choose_distractors(draft: Draft, candidates: int | None) -> None:
@@ -38,10 +43,9 @@ def choose_distractors(draft: Draft, candidates: int | None) -> None:
             drawn[rows] = _draw(draft.points, among, draft.targets[rows], rows, count - 1)
     _fill(draft, lacking, drawn)
 
-    nearest = _NEIGHBOURS_PER_DISTRACTOR * (count - 1)
     note = (
         f"Distractors were drawn for {counted(int(lacking.sum()), 'round')} of {count} candidates, "
-        f"from the {nearest} pictures most like the target in its split and domain."
+        "from groups of similar pictures in the target's split and domain."
     )
     if mixed:
         note += f" For {mixed:,} of them the domain had too few, so other domains were used too."
@@ -64,21 +68,32 @@ def _fill(draft: Draft, lacking: NDArray[np.bool_], drawn: Indices) -> None:
 def _draw(
     points: NDArray[np.float32], pool: Indices, targets: Indices, keys: Indices, count: int
 ) -> Indices:
-    """[B, count] for each target, a draw from its nearest others in `pool`, which holds it."""
-    order = derive("pool", pool).argsort()
-    blocks = np.array_split(pool[order], math.ceil(len(pool) / _BLOCK))
-    width = min(_NEIGHBOURS_PER_DISTRACTOR * count, len(blocks[-1]) - 1)
-    neighbours = np.concatenate([_nearest(points, block, width) for block in blocks])
-    places = order.argsort()[np.searchsorted(pool, targets)]
+    """[B, count] for each target, others from its group in one of several groupings of `pool`."""
+    size = math.ceil(_GROUP_PER_CANDIDATE * (count + 1))
+    blocks = np.array_split(derive("pool", pool).argsort(), math.ceil(len(pool) / _BLOCK))
+    mates = np.full((_GROUPINGS, len(pool), 2 * size), ABSENT)  # each picture's group
+    for block in blocks:
+        similarities = points[pool[block]] @ points[pool[block]].T
+        for grouping in range(_GROUPINGS):
+            for group in _groups(similarities, size, grouping):
+                mates[grouping, block[group], : len(group)] = pool[block[group]]
+
     drawn = np.empty((len(targets), count), np.int64)
     for start in range(0, len(targets), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        picks = derive("distractors", keys[rows, None], np.arange(width)).argsort(axis=1)
-        drawn[rows] = neighbours[places[rows, None], picks[:, :count]]
+        grouping_of = derive("grouping", keys[rows]) % _GROUPINGS
+        options = mates[grouping_of, np.searchsorted(pool, targets[rows])]
+        luck = uniform("distractors", keys[rows, None], np.arange(2 * size))
+        luck[(options == ABSENT) | (options == targets[rows, None])] = np.inf
+        drawn[rows] = np.take_along_axis(options, luck.argsort(axis=1)[:, :count], axis=1)
     return drawn
 
 
-def _nearest(points: NDArray[np.float32], block: Indices, width: int) -> Indices:
-    distances = points[block] @ -points[block].T
-    np.fill_diagonal(distances, np.inf)
-    return np.sort(block[distances.argpartition(width - 1, axis=1)[:, :width]], axis=1)
+def _groups(similarities: NDArray[np.float32], size: int, seed: int) -> Iterator[Indices]:
+    """A random picture and those most like it, again and again. The last group takes the rest."""
+    left = derive("groups", seed, np.arange(len(similarities))).argsort()
+    while len(left) >= 2 * size:
+        nearest = (-similarities[left[0], left]).argpartition(size)[:size]
+        yield np.sort(left[nearest])
+        left = np.delete(left, nearest)
+    yield left
