@@ -17,13 +17,14 @@ from scipy.special import stdtr, stdtrit
 CELLS = ("seed", "listener", "domain")
 FACTORS = ("picture", "seed")
 LEVEL = 0.95
+_ROUNDING = 1e-12
 # What weighs the same and what is resampled, as the arguments `cells` and `factors`.
 RUN = CELLS, FACTORS
 STUDY = ("seed", "listener", "round_id"), (*FACTORS, "participant")
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` bound a 95% interval. They are NaN if there is nothing to resample."""
+    """`low` and `high` bound a 95% interval. They are NaN if the rounds cannot give one."""
 
     mean: float
     low: float
@@ -84,10 +85,15 @@ def difference(
     cells: Sequence[str] = CELLS,
     factors: Sequence[str] = FACTORS,
 ) -> Difference:
-    """The first's mean less the second's. A level is left out of both at once, which pairs them."""
+    """The first's mean less the second's. A level is left out of both at once, which pairs them.
+
+    If every level shows the same gap, there is no interval, and p is that of the sign test.
+    """
     gap, variance, freedom = _jackknife([first, second], column, cells, factors)
-    if variance == 0:
-        return Difference(Estimate(gap, gap, gap), float(gap == 0))
+    if variance < _ROUNDING**2:
+        # Each of `freedom + 1` levels would have to fall on the same side by chance.
+        p = 0.5**freedom if abs(gap) > _ROUNDING else 1.0
+        return Difference(Estimate(round(gap, 12) + 0.0, math.nan, math.nan), p)
     p = 2 * stdtr(freedom, -abs(gap) / math.sqrt(variance))
     return Difference(_student(gap, variance, freedom), float(p))
 
@@ -127,10 +133,10 @@ def _jackknife(
     value = float(leave_out(np.zeros(len(rounds), np.int64))[-1])
     main, *crossed = factors
     variance, freedom = variance_over(main)
-    doubts = [variance**2 / freedom] if variance > 0 else []
+    doubts = [variance**2 / freedom] if variance > _ROUNDING**2 else []
     for factor in crossed:
         own, own_freedom = variance_over(factor)
-        if own_freedom > 0 and (excess := own - variance_over(main, factor)[0]) > 0:
+        if own_freedom > 0 and (excess := own - variance_over(main, factor)[0]) > _ROUNDING**2:
             variance += excess
             doubts.append(own**2 / own_freedom)
     # Satterthwaite's approximation.

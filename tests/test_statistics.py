@@ -58,6 +58,16 @@ def test_a_perfect_score_is_still_uncertain_and_within_bounds(correct):
     assert 10 < high - low < 25
 
 
+@pytest.mark.parametrize("gap", [1, 0.1, 0])
+@pytest.mark.parametrize("count", [2, 3, 12])
+def test_a_gap_that_never_varies_gets_the_sign_test_and_no_interval(gap, count):
+    second = np.random.default_rng(0).normal(size=count)
+    arms = independent(second + gap), independent(second)
+    estimate, p = statistics.difference(*arms, "value", *ALONE)
+    assert estimate.text(sign="+") == f"{gap:+.1f}"
+    assert p == pytest.approx(scipy.stats.binomtest(count, count).pvalue if gap else 1)
+
+
 def test_holm_steps_down_and_passes_over_what_was_not_tested():
     corrected = statistics.holm([0.04, math.nan, 0.01, 0.03, 0.6])
     assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.6], nan_ok=True)
