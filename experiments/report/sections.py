@@ -84,7 +84,9 @@ def _table(table: Table) -> Piece:
     """A figure's spread or interval is set apart from it, so that the figures stand out."""
     words = table.text_columns
     rows = [(row[:words], [_SPREAD.split(cell, 1) for cell in row[words:]]) for row in table.rows]
-    return Piece(table.title, _draw("table", table, rows))
+    columns = zip(*(figures for _, figures in rows), strict=True)
+    spreads = [max(len("".join(cell[1:])) for cell in column) for column in columns]
+    return Piece(table.title, _draw("table", table, rows, spreads))
 
 
 def _draw(macro: str, *arguments: Any) -> Markup:
