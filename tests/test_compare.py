@@ -11,6 +11,7 @@ import msgspec
 import pytest
 from support import QUICK_RUN, read_run, run_command
 
+from refgame_env.errors import RefgameError
 from refgame_experiments import cli
 from refgame_experiments.comparison import compare
 from refgame_experiments.play.answers import ANSWERS, Answer
@@ -37,21 +38,62 @@ def test_differences_are_those_of_the_runs_own_figures(runs):
     _, results = read_run(runs / "three")
     tables, summary = compare([runs / "three"]), results["summary"]
     assert len(tables["differences"].rows) == 6
-    for first, second, scope, count, difference, _ in tables["differences"].rows:
+    for first, second, scope, count, *_, difference, _ in tables["differences"].rows:
         gap = summary[first][scope.lower()]["mean"] - summary[second][scope.lower()]["mean"]
         assert float(difference.split()[0]) == pytest.approx(gap, abs=0.051)
         assert count == {"IND": "100", "OOD": "400"}[scope]
-    for speaker, scope, _, accuracy in tables["accuracy"].rows:
+    for speaker, scope, *_, accuracy in tables["accuracy"].rows:
         figure = summary[speaker][scope.lower()]
         assert accuracy == "{:.1f} [{:.1f}, {:.1f}]".format(figure["mean"], *figure["interval"])
 
 
 def test_runs_pair_on_the_rounds_that_both_played(runs):
     rows = compare([runs / "three", runs / "fewer"], ["human"])["differences"].rows
-    assert [row[2:] for row in rows] == [
-        ["IND", "40", "+0.0 [+0.0, +0.0]", "1.000"],
-        ["OOD", "160", "+0.0 [+0.0, +0.0]", "1.000"],
+    assert [row[2:4] + row[-2:] for row in rows] == [
+        ["IND", "40", "+0.0", "1.000"],
+        ["OOD", "160", "+0.0", "1.000"],
     ]
+
+
+def altered(run, folder, records=list, **results):
+    """A copy of a run, with its records and its results changed."""
+    folder.mkdir()
+    old_records, old_results = read_run(run)
+    lines = msgspec.json.Encoder().encode_lines(records(old_records))
+    (folder / "rounds.jsonl").write_bytes(lines)
+    (folder / "results.json").write_text(json.dumps(old_results | results))
+    return folder
+
+
+def test_rounds_that_only_share_an_id_are_not_paired(runs, tmp_path):
+    def with_other_distractors(records):
+        for r in records:
+            r["candidates"][r["target"] - 1] = "another picture"
+        return records
+
+    run, hashes = runs / "fewer", {"rounds": "other", "gallery": "other"}
+    with pytest.raises(RefgameError, match="no two speakers played a round in common"):
+        compare([run, altered(run, tmp_path / "edited", with_other_distractors)])
+    mine = {"dataset": "/mine"}
+    with pytest.raises(RefgameError, match="different datasets"):
+        compare([run, altered(run, tmp_path / "other", benchmark=mine, data_hashes=hashes)])
+    moved = altered(run, tmp_path / "moved", benchmark=mine)
+    later_release = altered(run, tmp_path / "later", data_hashes=hashes)
+    for same in moved, later_release:
+        assert compare([run, same])["differences"].rows[0][3] == "40"
+
+
+def test_a_difference_says_how_many_seeds_are_shared(runs, tmp_path):
+    def twice(records):
+        return records + [r | {"seed": 1} for r in records]
+
+    tables = compare([runs / "fewer", altered(runs / "fewer", tmp_path / "two", twice)])
+    seeds = {
+        name: [row[table.header.index("Seeds")] for row in table.rows]
+        for name, table in tables.items()
+    }
+    assert seeds == {"accuracy": ["1", "1", "2", "2"], "differences": ["1", "1"]}
+    assert "With one seed" in tables["differences"].note
 
 
 def test_saving_into_a_runs_folder_disturbs_nothing(runs, capsys, tmp_path):
@@ -81,20 +123,43 @@ def test_what_cannot_be_compared_gets_one_line(runs, capsys, monkeypatch, argume
     assert message in err
 
 
-def study(folder, is_right):
-    """Eight participants each hear 20 rounds, half from each speaker."""
+def save_study(folder, is_right=lambda *_: True, people=8, time=lambda *_: 900.0):
+    """Each participant hears 20 rounds, half from each speaker."""
     answers = [
         Answer(
             *(1, f"p{person}", place, 0, "ab"[(person + place) % 2], "food", "indoor", str(place)),
-            *([f"picture {place}", "other"], 0, int(not is_right(person, place)), "it", 900.0),
+            *([f"picture {place}", "other"], 0, int(not is_right(person, place)), "it"),
+            time(person, place),
         )
-        for person in range(8)
-        for place in range(20)
+        for person in range(people)
+        for place in reversed(range(20))
     ]
     folder.mkdir()
     (folder / ANSWERS).write_bytes(msgspec.json.Encoder().encode_lines(answers))
-    [row] = compare([folder])["differences"].rows
-    return row[3], row[4].split()[0], row[5]
+    return folder
+
+
+def study(folder, is_right):
+    [row] = compare([save_study(folder, is_right)])["differences"].rows
+    return row[3], row[-2].split()[0], row[-1]
+
+
+def test_a_study_can_be_read_before_its_square_is_full(tmp_path):
+    with pytest.raises(RefgameError, match="nobody has answered"):
+        compare([save_study(tmp_path / "none", people=0)])
+    [table] = compare([save_study(tmp_path / "one", people=1)]).values()
+    assert [row[:3] for row in table.rows] == [["a", "all", "10"], ["b", "all", "10"]]
+    assert "With one participant" in table.note
+
+
+def test_a_break_within_a_round_does_not_decide_the_response_times(tmp_path):
+    def time(person, place):
+        is_at_lunch = (person, place) == (0, 0)
+        return 3_600_000 if is_at_lunch else 3000 if (person + place) % 2 else 2000
+
+    [row] = compare([save_study(tmp_path / "study", time=time)])["response-times"].rows
+    assert row[:2] == ["b", "a"]
+    assert 30 < float(row[-2].split()[0]) < 50
 
 
 def test_a_gain_that_few_participants_show_is_not_significant(tmp_path):
@@ -117,7 +182,7 @@ def test_a_run_of_the_first_release_opens_whole():
     assert msgspec.to_builtins(run.zoo(0).settings) == results["settings"]
     assert set(run.rounds["round_id"]) <= set(run.dataset.round_names)
     shown = defaultdict(list)
-    for speaker, _, _, accuracy in compare([FORMAT_1_RUN])["accuracy"].rows:
+    for speaker, *_, accuracy in compare([FORMAT_1_RUN])["accuracy"].rows:
         shown[speaker].append(float(accuracy.split()[0]))
     for speaker, figures in results["summary"].items():
         stored = fmean([figures["ind"]["mean"], figures["ood"]["mean"]])

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from support import read_run, run_command
 from toys import SPEAKERS, copy_of_run, play_run, use_odd_dataset
 
 from refgame_env.errors import RefgameError
+from refgame_experiments import output
+from refgame_experiments.comparison import compare
 from refgame_experiments.play.answers import ANSWERS, read_answers
 from refgame_experiments.play.design import prepare_study
 from refgame_experiments.play.plan import Design, read_plan
@@ -62,6 +65,22 @@ def test_the_square_is_latin_and_balanced(size):
         assert all(sorted(line) == [*range(size)] for line in [*square, *zip(*square, strict=True)])
     followers = Counter(pair for row in rows[: size * (1 + size % 2)] for pair in pairwise(row))
     assert list(followers.values()) == [1 + size % 2] * (size * (size - 1))
+
+
+def test_compare_can_save_into_a_study_that_is_being_served(study, capsys, monkeypatch):
+    monkeypatch.setattr(output, "FileLock", partial(output.FileLock, timeout=0))  # or it would hang
+    with open_study(study):
+        take_part(start(study), "a")
+        assert run_command(capsys, "compare", study, "--out", study).status == 0
+    assert "toys:Reviser" in (study / "accuracy.md").read_text()
+
+
+def test_compare_keeps_the_studys_order_of_speakers_and_needs_no_pictures(run, tmp_path):
+    study, speakers = tmp_path / "study", ["toys:Reviser", "human", "toys:Heckler"]
+    prepare_study(study, Design(str(run), speakers, rounds=3))
+    take_part(start(study), "a")
+    shutil.rmtree(study / "pictures")
+    assert [row[0] for row in compare([study])["accuracy"].rows] == speakers
 
 
 def test_participants_hear_the_runs_rounds_counterbalanced(run, tmp_path, capsys):

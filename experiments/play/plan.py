@@ -55,8 +55,13 @@ def picture_path(study: Path, number: int) -> Path:
     return study / "pictures" / f"{number}.webp"
 
 
+def read_design(study: Path) -> Design:
+    """It needs no pictures, which a published study may have to go without."""
+    return _decode_plan(study).design
+
+
 def read_plan(study: Path) -> Plan:
-    plan = decode((study / PLAN).read_bytes(), Plan, FORMAT, str(study / PLAN))
+    plan = _decode_plan(study)
     for number in range(len(plan.pictures)):
         if not picture_path(study, number).is_file():
             raise RefgameError(f"the study's picture {picture_path(study, number)} is missing")
@@ -79,3 +84,7 @@ def save_plan(study: Path, plan: Plan, pictures: Mapping[str, bytes]) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+
+
+def _decode_plan(study: Path) -> Plan:
+    return decode((study / PLAN).read_bytes(), Plan, FORMAT, str(study / PLAN))

@@ -123,7 +123,8 @@ class Study:
 def open_study(folder: Path) -> Iterator[Study]:
     """For this process alone: two servers would give two people the same row of the square."""
     try:
-        held = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        # Not `.lock`, which `compare --out` would wait for if it were saving into this folder.
+        held = filelock.FileLock(folder / ".serving").acquire(blocking=False)
     except filelock.Timeout:
         raise RefgameError(f"another `refgame play` is serving the study in {folder}") from None
     with held:
