@@ -110,6 +110,16 @@ def test_one_match_gives_the_grid_every_limit_on_steps(tiny):
     pd.testing.assert_frame_equal(*(f[["utterance", "correct"]] for f in (derived, played)))
 
 
+def test_probes_can_have_the_h0_of_more_rounds_than_a_match_keeps(tiny, empty_home, monkeypatch):
+    for module in "match", "analyses.player":
+        monkeypatch.setattr(f"refgame_experiments.{module}.ROUNDS_WITH_H0", 6)
+    given = Conditions(Run(tiny("audience-aware")), Analysis(), None)
+    more, _ = given.gather_h0("audience-aware", 14)
+    assert given.own["h0"].notna().sum() == 2 * 6
+    assert more["h0"].map(len).tolist() == more["trace"].map(len).tolist()
+    assert len(more) == 2 * 14
+
+
 def test_a_table_never_mixes_the_runs_networks_with_others(tiny):
     run = tiny("baseline", "audience-aware")
     results = (run / "results.json").read_text()

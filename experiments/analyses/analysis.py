@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib import rcParams
 
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.extras import require_extra
@@ -108,17 +109,18 @@ class _Maker:
         options, model = self._options, self._options.bertscore_model
         if options.run_plugins or (part == "bertscore" and Path(model).exists()):
             return None
-        own = {"bertscore": model} | dict.fromkeys(RATED_PARTS, self._ratings)
-        return digest(part, self._inputs, own.get(part))
+        own = {"bertscore": model, "figure2": options.probe_rounds}
+        return digest(part, self._inputs, own.get(part), part in RATED_PARTS and self._ratings)
 
     @cached_property
     def _inputs(self) -> str:
-        """Covers the run, the dataset, the options that all parts share, and all of our code."""
+        """Covers the run, the dataset, the shared options, matplotlibrc, and all of our code."""
         contents = hashlib.sha256(b"".join(SOURCES[module] for module in sorted(SOURCES)))
         for name in RESULTS, ROUNDS, H0:
             if (path := self._run.folder / name).exists():
                 with path.open("rb") as file:
                     contents.update(hashlib.file_digest(file, "sha256").digest())
         data = self._dataset_problem or dict(self._run.dataset.fingerprints)
-        options = self._options
-        return digest(contents.hexdigest(), data, options.speaker, options.sample, options.play)
+        style = {name: str(rcParams[name]) for name in rcParams if name != "backend"}
+        shared = self._options.speaker, self._options.sample, self._options.play
+        return digest(contents.hexdigest(), data, shared, style)

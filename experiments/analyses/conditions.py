@@ -21,6 +21,7 @@ Value = TypeVar("Value")
 _STEERING = ("self-aware", "audience-aware", "noise", "listener-stop")
 _QUICK_LISTENERS = ("domain", "general", "blind")
 _REPLAYED_ROUNDS = 20
+_PLUG_IN = "a plug-in of the run's would have to play; add --run-plugins"
 _ROUND = ["seed", "round_id"]
 
 
@@ -33,6 +34,7 @@ class Gathered(NamedTuple):
 class Conditions:
     def __init__(self, run: Run, options: Analysis, dataset_problem: str | None) -> None:
         self.run, self.options, self._dataset_problem = run, options, dataset_problem
+        self._split: str = run.results["benchmark"]["split"]
         self.own = read_rounds(run, h0_of=options.speaker)
         self._held = by_speaker(self.own)
         if lacking := set(run.config.speakers) - self._held.keys():
@@ -55,8 +57,8 @@ class Conditions:
         """Why nothing can be played, if that is so."""
         if not self.options.play:
             return "the run lacks the rounds, and --no-play was given"
-        if ":" in self.run.config.listener and not self.options.run_plugins:
-            return "the run's plug-in listener would have to play; add --run-plugins"
+        if self._is_barred(self.run.config.listener):
+            return _PLUG_IN
         try:
             _ = self.corpus
         except NotApplicable as reason:
@@ -83,8 +85,8 @@ class Conditions:
         If nothing can be played, the speakers named in `enough` will do.
         """
         config = self.run.config
-        split, listener = split or config.split, listener or config.listener
-        own = self._held if (split, listener) == (config.split, config.listener) else {}
+        split, listener = split or self._split, listener or config.listener
+        own = self._held if (split, listener) == (self._split, config.listener) else {}
         held = {speaker: own[speaker] for speaker in speakers if speaker in own}
         lacking, remark = [speaker for speaker in speakers if speaker not in held], ""
         if lacking and self.obstacle and held.keys() >= set(enough or speakers):
@@ -99,11 +101,19 @@ class Conditions:
         rounds = _in_common([held[speaker] for speaker in speakers if speaker in held])
         return Gathered(rounds, self.describe(rounds, split) + remark)
 
+    def gather_h0(self, speaker: str, limit: int) -> Gathered:
+        """Rounds of the run's split, played again to have the `h0` of all of them."""
+        if self._is_barred(speaker):
+            raise NotApplicable(_PLUG_IN)
+        listener = self.run.config.listener
+        rounds = self.player.play(speaker, listener, self._split, limit, every_h0=True)
+        return Gathered(rounds, f"{self.describe(rounds)} Played for this analysis.")
+
     def describe(self, rounds: pd.DataFrame, split: str | None = None) -> str:
         count, targets, seeds = rounds[["round_id", "picture", "seed"]].nunique()
         withheld = ", previous mention withheld" * (self.run.config.previous == "none")
         return (
-            f"{count:,} {split or self.run.config.split} rounds with {targets:,} targets"
+            f"{count:,} {split or self._split} rounds with {targets:,} targets"
             f"{withheld}, {seeds} seed{'s' * (seeds > 1)}."
         )
 
@@ -111,9 +121,13 @@ class Conditions:
         """Some of the paper's figures, or none if this run plays another game."""
         return figures if paper.applies_to(self.run.config) else {}
 
+    def _is_barred(self, agent: str) -> bool:
+        """Analysing someone else's run must not execute the code that it names."""
+        return ":" in agent and not self.options.run_plugins
+
     def _limit(self, speakers: Sequence[str], split: str, listener: str) -> int | None:
         config, sample = self.run.config, self.options.sample
-        if split != config.split:
+        if split != self._split:
             return sample
         is_slow = listener not in _QUICK_LISTENERS or any(s in _STEERING for s in speakers)
         return min(sample, config.limit or sample) if is_slow else config.limit
@@ -121,7 +135,7 @@ class Conditions:
     def _replays_alike(self, speaker: str) -> bool:
         """Whether the cache holds the networks that played the run, as far as a replay shows."""
         config = self.run.config
-        again = self.player.play(speaker, config.listener, config.split, _REPLAYED_ROUNDS)
+        again = self.player.play(speaker, config.listener, self._split, _REPLAYED_ROUNDS)
         both = again.merge(self._held[speaker], on=[*_ROUND, "listener"])
         is_near = np.isclose(both["score_x"], both["score_y"], 0.02, 0.02, equal_nan=True)
         is_alike = (both["utterance_x"] == both["utterance_y"]) & is_near

@@ -32,13 +32,15 @@ class Analysis:
     bertscore_model: str = BERTSCORE_MODEL
     grid: bool = False
     sample: int = 500
+    probe_rounds: int | None = None
     play: bool = True
     run_plugins: bool = False
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.sample < 1:
-            raise RefgameError(f"--sample must be at least 1, not {self.sample}")
+        for name, count in ("sample", self.sample), ("probe-rounds", self.probe_rounds):
+            if count is not None and count < 1:
+                raise RefgameError(f"--{name} must be at least 1, not {count}")
         for part in self.only:
             require_one_of("part", part, PARTS)
             if part in RATED_PARTS and not self.aoa:

@@ -11,7 +11,7 @@ from refgame_experiments.analyses.cells import noted
 from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.curves import hardest
 from refgame_experiments.analyses.examples import examples
-from refgame_experiments.analyses.frames import steps_of, with_people
+from refgame_experiments.analyses.frames import require_monitored, steps_of, with_people
 from refgame_experiments.analyses.parts_of_speech import parts_of_speech
 from refgame_experiments.analyses.probes import probing
 from refgame_experiments.analyses.ratings import with_ages
@@ -26,10 +26,9 @@ class Figures:
         self._is_papers = self._speaker == "audience-aware" and paper.applies_to(given.run.config)
 
     def make(self, part: str) -> Exhibits:
+        if part == "figure2":
+            return self._probes()
         return noted(getattr(self, part)(), f"{self._speaker}, {self._note}")
-
-    def figure2(self) -> Exhibits:
-        return probing(self._rounds, paper.PROBES if self._is_papers else "")
 
     def figure3(self) -> Exhibits:
         return variety.variety(self._steps, variety.PER_UTTERANCE)
@@ -65,6 +64,13 @@ class Figures:
         counted = with_domain_words(self._steps, self._owners)
         title = "Figure 9: domain-specific words (% of an utterance)"
         return strategies.over_steps(counted, title, strategies.DOMAIN_WORDS)
+
+    def _probes(self) -> Exhibits:
+        rounds, note = require_monitored(self._rounds), self._note
+        if limit := self._given.options.probe_rounds:
+            rounds, note = self._given.gather_h0(self._speaker, limit)
+        exhibits = probing(rounds, paper.PROBES if self._is_papers else "")
+        return noted(exhibits, f"{self._speaker}, {note}")
 
     @cached_property
     def _steps(self) -> pd.DataFrame:

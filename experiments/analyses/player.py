@@ -16,7 +16,7 @@ from refgame_env.rounds import Rounds
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import add_h0, rounds_of
 from refgame_experiments.benchmark import choose_rounds
-from refgame_experiments.match import play_match
+from refgame_experiments.match import ROUNDS_WITH_H0, play_match
 from refgame_experiments.records import Record
 from refgame_experiments.run import Run
 
@@ -25,17 +25,24 @@ class Player:
     def __init__(self, run: Run) -> None:
         self._run, self._zoo = run, cache(run.zoo)
 
-    def play(self, speaker: str, listener: str, split: str, limit: int | None) -> pd.DataFrame:
-        """Each of the run's seeds plays `limit` rounds, drawn as `--limit` draws them."""
+    def play(
+        self, speaker: str, listener: str, split: str, limit: int | None, every_h0: bool = False
+    ) -> pd.DataFrame:
+        """Each of the run's seeds plays `limit` rounds, drawn as `--limit` draws them.
+
+        To keep `every_h0`, they are played in as many matches as that takes.
+        """
         frames = []
         try:
             speaking, listening = load(Speaker, speaker), load(Listener, listener)
             for seed in self._run.seeds:
                 dealt = self._deal(seed, split, limit)
-                match = play_match(self._zoo(seed), speaking, listening, dealt)
-                records = msgspec.json.Decoder(Record).decode_lines(match.lines)
-                frames.append(rounds_of(records, listening.cls.has_domain))
-                add_h0(frames[-1], match.h0)
+                size = ROUNDS_WITH_H0 if every_h0 else len(dealt)
+                for rounds in (dealt[start : start + size] for start in range(0, len(dealt), size)):
+                    match = play_match(self._zoo(seed), speaking, listening, rounds)
+                    records = msgspec.json.Decoder(Record).decode_lines(match.lines)
+                    frames.append(rounds_of(records, listening.cls.has_domain))
+                    add_h0(frames[-1], match.h0)
         except RefgameError as error:
             raise NotApplicable(f"{speaker} cannot play: {error}") from None
         return pd.concat(frames, ignore_index=True)

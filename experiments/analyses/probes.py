@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.config import NotApplicable
-from refgame_experiments.analyses.frames import groups, require_monitored, shuffled
+from refgame_experiments.analyses.frames import groups, shuffled
 from refgame_experiments.exhibits import Exhibits, Plot
 from refgame_experiments.plotting import legend_above, panels
 
@@ -57,7 +57,6 @@ def probing(rounds: pd.DataFrame, remark: str = "") -> Exhibits:
 
 def _states(rounds: pd.DataFrame) -> pd.DataFrame:
     """A row for each saved h0. A round is on one side of the split for all of its listeners."""
-    rounds = require_monitored(rounds)
     saved = rounds[rounds["h0"].notna()]
     if saved.empty:
         raise NotApplicable("the run saved no h0")

@@ -41,11 +41,17 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="ROUNDS",
         help="rounds per seed for slow conditions that the run lacks (%(default)s)",
     )
+    option(
+        "--probe-rounds",
+        type=int,
+        metavar="ROUNDS",
+        help="play this many for Figure 2, in place of the few whose h0 a run saves",
+    )
     option("--no-play", dest="play", action="store_false", help="use only what the run holds")
     option(
         "--run-plugins",
         action="store_true",
-        help="run the code of the run's listener, if it is a plug-in, to play what the run lacks",
+        help="run the code of the run's plug-ins, where they have to play again",
     )
     options.add_device(parser)
 
