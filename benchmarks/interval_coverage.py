@@ -39,6 +39,9 @@ WORLDS = [
     World("5 seeds", seeds=5, by_seed=0.02),
     World("5 seeds that do not differ", seeds=5),
     World("5 seeds that differ widely", seeds=5, by_seed=0.08),
+    World(
+        "Study of 5 who differ widely", pictures=40, rounds=40, participants=5, by_participant=0.11
+    ),
     World("Study of 8", pictures=40, rounds=40, participants=8, by_participant=0.08),
     World("Study of 24", pictures=40, rounds=40, participants=24, by_participant=0.08),
 ]

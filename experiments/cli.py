@@ -1,16 +1,16 @@
 """The `refgame` command. A subcommand is a module of `commands`, described by its docstring."""
 
 import argparse
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 from typing import NoReturn
 
-from refgame_experiments import commands as package
-
-COMMANDS = [m.name for m in pkgutil.iter_modules(package.__path__) if m.name != "options"]
+COMMANDS = (
+    *("benchmark", "analyze", "compare", "report", "play", "pragmatics", "sweep"),
+    *("data", "settings", "list", "check"),
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -133,14 +133,15 @@ def _jackknife(
     value = float(leave_out(np.zeros(len(rounds), np.int64))[-1])
     main, *crossed = factors
     variance, freedom = variance_over(main)
-    doubts = [variance**2 / freedom] if variance > _ROUNDING**2 else []
+    doubts = [variance / freedom] if variance > _ROUNDING**2 else []
+    fewest = freedom
     for factor in crossed:
         own, own_freedom = variance_over(factor)
         if own_freedom > 0 and (excess := own - variance_over(main, factor)[0]) > _ROUNDING**2:
-            variance += excess
-            doubts.append(own**2 / own_freedom)
-    # Satterthwaite's approximation.
-    return value, variance, max(variance**2 / sum(doubts), 1) if sum(doubts) else max(freedom, 1)
+            variance, fewest = variance + excess, min(fewest, own_freedom)
+            doubts.append(own / own_freedom)
+    # A harmonic mean by variance. Satterthwaite's is too bold when a factor has few levels.
+    return value, variance, max(variance / sum(doubts) if doubts else freedom, fewest, 1)
 
 
 def _means_without(
