@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from bert_score import BERTScorer
 from bert_score.utils import model2layers
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoTokenizer
 
 from refgame_agents.pretrained.hub import loading
 from refgame_env.devices import resolve_device
@@ -25,7 +25,10 @@ def load_scorer(model: str, device: str) -> BERTScorer:
     with loading(model):
         layer = model2layers.get(model) or model2layers.get(model.rpartition("/")[2])
         layer = layer or AutoConfig.from_pretrained(model).num_hidden_layers
-        return BERTScorer(model, layer, device=resolve_device(device))
+        scorer = BERTScorer(model, layer, device=resolve_device(device))
+        # The package asks for RoBERTa's leading space in each call, which transformers 5 ignores.
+        scorer._tokenizer = AutoTokenizer.from_pretrained(model, add_prefix_space=True)
+        return scorer
 
 
 def with_bertscore(said: pd.DataFrame, scorer: BERTScorer) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import MISSING, PAPER, beside_paper, reported
+from refgame_experiments.analyses.cells import INTERVALS, MISSING, PAPER, beside_paper, reported
 from refgame_experiments.analyses.frames import groups
 from refgame_experiments.exhibits import Exhibits, Plot
 from refgame_experiments.plotting import legend_beside, panels
@@ -61,7 +61,8 @@ def steering_grid(
         for rate, values in rates.items()
     ]
     header = ["Rounds", "Rate", *map(str, shown), f"{last} steps"]
-    values_table = Table(f"{plot.title}, in numbers", header, rows, curves.BANDS, 2)
+    note = f"A column for each limit on steps. {INTERVALS}"
+    values_table = Table(f"{plot.title}, in numbers", header, rows, note, 2)
     return {"": plot, "values": values_table, "correlations": _correlations(accuracy, theirs)}
 
 

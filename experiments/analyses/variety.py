@@ -40,7 +40,7 @@ def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
         equal: curves.curve(kept, partial(_segmental, ratio=ratio)),
     }
     columns = {name: values for name, values in columns.items() if values}
-    figure, grid = panels(len(columns))
+    figure, grid = panels(len(columns), sharex=True)
     for axes, (name, values) in zip(grid, columns.items(), strict=True):
         curves.draw(axes, values, "Speaker")
         axes.set_title(name, fontsize="medium")
