@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/refgame benchmark --dataset shapes
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 # mypy cannot follow setuptools' renaming of folders, so it reads links under the installed names.
 lint: .venv/installed-dev
