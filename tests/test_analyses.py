@@ -64,7 +64,7 @@ def test_the_rank_is_the_targets_place_in_a_stable_sort(scores, data):
     assert rounds_of([played], True)["rank"].item() == order.index(target) + 1
 
 
-def test_table_6_weighs_domains_equally_and_puts_the_paper_beside_its_rows():
+def test_table_6_weighs_listeners_equally_and_puts_the_paper_beside_its_rows():
     records = [record(n) for n in range(9)] + [record(9, choice=1, scores=[0.0, 1.0, -1.0])]
     records += [record(n, "indoor", "indoor", choice=2, scores=[None, 0.0, None]) for n in (0, 1)]
     table = accuracy.listener_table(rounds_of(records, True), paper.TABLE_6)
@@ -75,6 +75,19 @@ def test_table_6_weighs_domains_equally_and_puts_the_paper_beside_its_rows():
     assert table.rows[0][3::2] == ["85.40", "91.20"]
     assert table.rows[-1][3] == "83.08"  # as section 5.2 has it
     assert "Paper" not in accuracy.listener_table(rounds_of(records, True), {}).header
+
+
+def test_table_6_pools_a_listeners_rounds_and_table_9_averages_its_domains():
+    records = [record(n, domain="indoor") for n in range(9)]
+    records.append(record(9, domain="outdoor", choice=1, scores=[0.0, 1.0, -1.0]))
+    rounds = rounds_of(records, True)
+    assert means(accuracy.listener_table(rounds, {})) == {"OOD food": {"Accuracy": 90, "MRR": 95}}
+    assert means(accuracy.adaptation_table(rounds, {})) == {"OOD food": {"Baseline": 50}}
+
+
+def test_a_few_rounds_without_a_mistake_leave_the_mrr_in_doubt():
+    [row] = accuracy.listener_table(rounds_of(map(record, range(10)), True), {}).rows
+    assert row[-1] == row[-2] != "100.0 [100.0, 100.0]"
 
 
 def test_table_8_compares_the_first_plan_with_the_choice_that_it_gets():

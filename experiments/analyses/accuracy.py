@@ -12,6 +12,9 @@ from refgame_experiments.table import Table
 _MEAN = "mean"
 _COLUMNS = {"human": "Human", "baseline": "Baseline"}
 _ADAPTED = "Adapted"
+# The paper's Table 6 pools a listener's rounds, where its Table 9 averages over domains: food's
+# rows of Table 13 give 17.74 pooled and 17.08 averaged, and those tables have 17.72 and 17.06.
+_BY_LISTENER = ("seed", "listener")
 
 
 def listener_table(human: pd.DataFrame, theirs: paper.Reported) -> Table:
@@ -19,7 +22,7 @@ def listener_table(human: pd.DataFrame, theirs: paper.Reported) -> Table:
     theirs = _with_mean(theirs)
     rows = [
         [
-            *(scope, listener, share(rounds)),
+            *(scope, listener, statistics.percentage(rounds, cells=_BY_LISTENER).text()),
             reported(theirs.get(listener), f"{scope} Accuracy"),
             _mrr(rounds),
             reported(theirs.get(listener), f"{scope} MRR"),
@@ -30,7 +33,7 @@ def listener_table(human: pd.DataFrame, theirs: paper.Reported) -> Table:
         "Table 6: listeners' accuracy and mean reciprocal rank (%) on people's utterances",
         ["Rounds", "Listener", "Accuracy", PAPER, "MRR", PAPER],
         rows,
-        INTERVALS,
+        f"Each of a listener's rounds weighs the same, whatever its domain. {INTERVALS}",
         text_columns=2,
     )
 
@@ -54,7 +57,8 @@ def adaptation_table(rounds: pd.DataFrame, theirs: paper.Reported) -> Table:
         for scope, listener, heard in _by_scope_and_listener(rounds)
     ]
     title = "Table 9: accuracy (%) with audience-aware adaptation"
-    note = INTERVALS + " The paper's means are those of its rows." * bool(theirs)
+    note = f"Each domain weighs the same. {INTERVALS}"
+    note += " The paper's means are those of its rows." * bool(theirs)
     return beside_paper(title, ["Rounds", "Listener", *_header(rounds)], rows, note, 2)
 
 
@@ -75,7 +79,10 @@ def listener_stop_table(rounds: pd.DataFrame, theirs: paper.Reported) -> Table:
 
 
 def _mrr(rounds: pd.DataFrame) -> str:
-    mrr = statistics.mean(rounds.assign(reciprocal=100 / rounds["rank"]), "reciprocal")
+    if rounds["correct"].all():  # no spread to go by, but MRR is at least the accuracy
+        return statistics.percentage(rounds, cells=_BY_LISTENER).text()
+    ranked = rounds.assign(reciprocal=100 / rounds["rank"])
+    mrr = statistics.mean(ranked, "reciprocal", _BY_LISTENER)
     return mrr._replace(high=min(mrr.high, 100)).text()
 
 
