@@ -80,8 +80,8 @@ TABLE_13 = _grid(
 )
 
 PROBES = (
-    "The paper: at step 0, 100 for the image's domain and 13 to 16 for the listener's, which is "
-    "almost perfect after 3 steps."
+    "The paper: at step 0, 100 for the image's domain and 13 to 16 for the listener's (it puts "
+    "chance at 17), which is almost perfect after 3 steps."
 )
 
 # Section 7.3: t for adapted utterances that succeed against those that fail.

@@ -31,7 +31,7 @@ def by_step(steps: pd.DataFrame) -> dict[int, pd.DataFrame]:
 
 
 def hardest(rounds: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """The out-of-domain rounds, which the paper's section 7 is about, if there are any."""
+    """The out-of-domain rounds, which the authors' notebooks study, if there are any."""
     outside = rounds[rounds["scope"] == "OOD"]
     return (outside, "Out-of-domain rounds.") if len(outside) else (rounds, "All rounds.")
 

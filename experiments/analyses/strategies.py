@@ -97,7 +97,8 @@ def by_outcome(said: pd.DataFrame, title: str, note: str, theirs: Mapping[str, f
         f"{title}, tested",
         ["Measure", "Rounds", "Succeeded", "Failed", "Difference", "t", "p", f"{PAPER}'s t"],
         rows,
-        f"{note} Student's t takes utterances to be independent; the interval does not.",
+        f"{note} Student's t takes utterances to be independent; the interval does not."
+        + " The paper does not say which rounds it tests." * bool(theirs),
         text_columns=2,
     )
     return {"": Plot(title, figure, note), "tests": tests}
