@@ -58,6 +58,13 @@ def level(axes: Any, value: float, label: str, colour: str = "#555555") -> None:
     axes.axhline(value, color=colour, linestyle="--", linewidth=1, label=label)
 
 
+def from_zero(axes: Any) -> None:
+    """Start the scale at 0, with a margin above the data that suits the longer axis."""
+    axes.update_datalim([(0, 0)], updatex=False)
+    axes.autoscale_view()
+    axes.set_ylim(bottom=0)
+
+
 def step_axis(axes: Any, label: str = "Adaptation step") -> None:
     axes.set_xlabel(label)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 4, 5, 10]))

@@ -119,7 +119,7 @@ def _t_test(first: pd.Series, second: pd.Series) -> tuple[str, str]:
 def _label(axes: Any, measure: str) -> None:
     axes.set_ylabel(_MEASURES[measure][1])
     if measure != "age":  # a share
-        axes.set_ylim(bottom=0)
+        curves.from_zero(axes)
 
 
 def _draw(axes: Any, means: Sequence[Sequence[Estimate]], scopes: list[str]) -> None:

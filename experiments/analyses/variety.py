@@ -25,10 +25,11 @@ class Ratio(NamedTuple):
     unit: str
     segment: int
     """How many units each equal sample has."""
+    digits: int
 
 
-PER_UTTERANCE = Ratio("Figure 3: type-utterance ratio", "utterance", 50)
-PER_TOKEN = Ratio("Figure 6: type-token ratio", "token", 500)
+PER_UTTERANCE = Ratio("Figure 3: type-utterance ratio", "utterance", 50, digits=3)
+PER_TOKEN = Ratio("Figure 6: type-token ratio", "token", 500, digits=4)
 
 
 def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
@@ -44,7 +45,7 @@ def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
     for axes, (name, values) in zip(grid, columns.items(), strict=True):
         curves.draw(axes, values, "Speaker")
         axes.set_title(name, fontsize="medium")
-        axes.set_ylim(bottom=0)
+        curves.from_zero(axes)
     grid[0].set_ylabel(f"Types per {ratio.unit}")
     legend_above(figure)
     plot = Plot(
@@ -53,7 +54,7 @@ def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
         f"{scope} {curves.SURVIVORS} The paper's ratio rises by itself as they become fewer, so "
         f"it is also averaged over equal samples, in which no round comes twice. {curves.BANDS}",
     )
-    return {"": plot, "values": curves.values_table(plot, kept, columns, digits=3)}
+    return {"": plot, "values": curves.values_table(plot, kept, columns, ratio.digits)}
 
 
 def _whole(rows: pd.DataFrame, ratio: Ratio) -> Estimate:
