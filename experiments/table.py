@@ -56,11 +56,12 @@ class Table:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, name in enumerate(self.header):
             justify: rich.console.JustifyMethod = "left" if column < self.text_columns else "right"
-            table.add_column(_terminal(name), justify=justify)
+            table.add_column(_terminal(name), justify=justify, overflow="fold")
         for row in self.rows:
             table.add_row(*map(_terminal, row))
-        # Wide enough never to cut a figure short; a narrow terminal wraps the lines itself.
-        console = rich.console.Console(width=1000, highlight=False)
+        console = rich.console.Console(highlight=False)
+        if self.text_columns < len(self.header) or not console.is_terminal:
+            console.width = 1000  # never cuts a figure short; a terminal wraps the lines itself
         console.print(_terminal(self.title), style="bold")
         console.print(table)
         if self.note:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.text import Text
 from support import QUICK_RUN, quick, read_run, run_command
 
 from refgame_agents import Speaker
@@ -39,6 +40,16 @@ def test_a_format_1_run_still_renders(capsys):
         table.print()
         for text in capsys.readouterr().out, table.markdown(), table.latex():
             assert all(cell in text for row in table.rows for cell in row)
+
+
+def test_a_terminal_wraps_words_within_their_column_and_never_a_figure(capsys, monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "30"}.items():
+        monkeypatch.setenv(name, value)
+    Table("", ["Source", "Utterance"], [["Adapted", "tree " * 30]], text_columns=2).print()
+    shown = Text.from_ansi(capsys.readouterr().out).plain
+    assert (max(map(len, shown.splitlines())), shown.count("tree")) == (30, 30)
+    Table("", ["Speaker", *"ABC"], [["human", *["83.1 [81.0, 85.2]"] * 3]]).print()
+    assert capsys.readouterr().out.count("83.1 [81.0, 85.2]") == 3
 
 
 def test_only_table_3_shows_the_papers_figures():
