@@ -52,7 +52,8 @@ def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
         ratio.title,
         figure,
         f"{scope} {curves.SURVIVORS} The paper's ratio rises by itself as they become fewer, so "
-        f"it is also averaged over equal samples, in which no round comes twice. {curves.BANDS}",
+        f"it is also averaged over equal samples, in which no round comes twice, for as long "
+        f"as a step fills {_FEWEST_SAMPLES} of them. {curves.BANDS}",
     )
     return {"": plot, "values": curves.values_table(plot, kept, columns, ratio.digits)}
 
