@@ -46,3 +46,33 @@ def photobook(home):
     if not _USERS_SOURCE:
         pytest.skip(f"needs PhotoBook: set {SOURCE_VARIABLE} to a copy of upstream's dataset/")
     return load_dataset("photobook")
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """A real CLIP with random weights, which needs no download."""
+    import torch
+    import transformers as hf
+
+    folder = tmp_path_factory.mktemp("clip")
+    letters = [chr(code) + end for code in range(33, 127) for end in ("", "</w>")]
+    vocabulary = {t: i for i, t in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    size = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    ends = {"bos_token_id": len(letters), "eos_token_id": len(letters) + 1}
+    config = hf.CLIPConfig(
+        text_config=size | ends | {"vocab_size": len(vocabulary)},
+        vision_config=size | {"image_size": 32, "patch_size": 16},
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        hf.CLIPModel(config).save_pretrained(folder)
+    pictures = hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+    hf.CLIPProcessor(pictures, hf.CLIPTokenizer(vocab=vocabulary, merges=[])).save_pretrained(
+        folder
+    )
+    return folder

@@ -3,7 +3,6 @@ from typing import ClassVar
 import numpy as np
 import pytest
 from support import some_rounds, tiny_dataset, tiny_zoo
-from test_drift import tiny_clip  # noqa: F401
 
 from refgame_agents import Listener, Zoo
 from refgame_agents.listeners import pretrained
@@ -130,7 +129,7 @@ def test_the_least_corpus_gives_numbers(corpus):
     assert np.isfinite(WordReader(Additive(), corpus).vectors(["cow", "pig"])).all()
 
 
-def test_with_a_real_model_the_batch_and_the_spelling_change_nothing(tiny_clip):  # noqa: F811
+def test_with_a_real_model_the_batch_and_the_spelling_change_nothing(tiny_clip):
     zoo = tiny_zoo(precision="float64")
     listener, rounds = zoo.listener("pretrained", "farm", model=str(tiny_clip)), some_rounds(zoo, 6)
     texts = np.array(["i see the cow .", "", "zyxxy " * 40, "<unk> 🙂 牛", "eel", "pig"], object)
