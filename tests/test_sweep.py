@@ -199,6 +199,8 @@ def test_seeds_share_the_sample_that_clip_judges(project, monkeypatch):
         ("[grid]\nspeakers = ['human', 'rsa[alpah=3]']", "grid.speakers: rsa[alpah=3] cannot be"),
         ("listener = 'gone.py:Gone'", "listener: there is no file gone.py"),
         ("[grid]\nsplit = ['val', 'exam']", "grid.split: unknown split 'exam'"),
+        ("[grid]\nspeakers = ['human', 'rerank[source=vlm]']", "vlm needs pictures"),
+        ("[grid]\nlistener = ['domain', 'pretrained']", "a pretrained listener needs pictures"),
         ("device = 'tpu'", "device: unknown device 'tpu'"),
     ],
 )

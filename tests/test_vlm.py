@@ -13,6 +13,7 @@ from refgame_agents.pretrained.vision_language import VisionLanguageModel
 from refgame_agents.speakers.vlm import as_utterance
 from refgame_env import RefgameError, SpeakerView, Utterances
 from refgame_experiments.match import play_match
+from refgame_experiments.pairing import check_pairing
 
 WORDS = ["Cow.", "Pig,", "Hen!", "Goat", "Cod", "Eel", "farm", "sea", "say", "tell"]
 TEMPLATE = (
@@ -225,6 +226,22 @@ def test_it_stops_if_everything_fails(vlm, view, monkeypatch):
 def test_bad_options_get_one_line(tiny, folder, name, complaint):
     with pytest.raises(RefgameError, match=complaint):
         tiny.speaker(name.replace("FOLDER", str(folder)))
+
+
+@pytest.mark.parametrize("form", ["{}", "rerank[source={}]"])
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("vlm[prompt=say,prompt_file=FOLDER/config.json]", "not both"),
+        ("vlm[prompt='For {audience}']", "a listener that has a domain"),
+        ("vlm", "needs an extra"),
+    ],
+)
+def test_mistakes_show_without_building_any_agent(tiny, folder, monkeypatch, form, name, complaint):
+    monkeypatch.setattr("refgame_env.extras.find_spec", lambda module: None)
+    speaker = load(Speaker, form.format(name.replace("FOLDER", str(folder))))
+    with pytest.raises(RefgameError, match=complaint):
+        check_pairing([speaker], load(Listener, "general"), tiny.dataset.gallery)
 
 
 @quick

@@ -1,6 +1,8 @@
 """Listeners for new pictures and new words, on a CLIP-family model's features."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from refgame_agents.settings import Size
 from refgame_agents.training.pretrained_listener import OwnWords, features_of, trained_word_sum
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import digest
+from refgame_env.gallery import Gallery
 from refgame_env.views import ListenerView
 from refgame_env.vocabulary import SPECIALS, Vocabulary
 
@@ -26,10 +29,7 @@ class PretrainedListener(Listener):
         self, kit: Kit, model: ModelName = _DEFAULT_MODEL, new_words: bool = True, epochs: Size = 3
     ) -> None:
         super().__init__(kit)
-        if not kit.gallery.has_pictures:
-            raise RefgameError(
-                "a pretrained listener needs pictures; this dataset has only features"
-            )
+        self.check_pairing({}, kit.gallery, self.has_domain)
         bench = kit.workbench
         encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
         if Path(model).is_dir():  # whose name does not say what it holds
@@ -37,6 +37,13 @@ class PretrainedListener(Listener):
         self.features = features_of(bench.dataset, encoder)
         self.own, self.new_words = OwnWords(bench, kit.audience), new_words
         self.net = trained_word_sum(bench, self.features, self.own, kit.audience, epochs)
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
+        if not gallery.has_pictures:
+            raise RefgameError(
+                "a pretrained listener needs pictures; this dataset has only features"
+            )
 
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench

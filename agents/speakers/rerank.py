@@ -1,5 +1,6 @@
 """Sample and rank."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from refgame_agents.settings import Share, Size
 from refgame_agents.simulator import Simulator
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.errors import RefgameError
+from refgame_env.gallery import Gallery
 from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import PAD, UNK
 
@@ -42,11 +44,17 @@ class RerankSpeaker(Speaker):
         source: Source | None = None,
     ) -> None:
         super().__init__(kit)
-        if source and top_p is not None:
-            raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")
+        _refuse_idle_top_p(source, top_p)
         self.source: Any = source and source.recipe.build(kit)
         self.model, self.simulator = kit.language_model, self.choose_simulator()
         self.drafts, self.top_p = drafts, top_p
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
+        if isinstance(source := options.get("source"), Source):
+            _refuse_idle_top_p(source, options.get("top_p"))
+            if check := getattr(source.recipe.cls, "check_pairing", None):
+                check(source.recipe.options, gallery, has_domain)
 
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(text_only=True)
@@ -83,3 +91,8 @@ class RerankSpeaker(Speaker):
         """Tokens [B, N, T] -> [B, N] the log-probability that the listener picks the target."""
         scores = self.simulator.alternatives(self.simulator.look(view), drafts)
         return scores.log_softmax(dim=2)[torch.arange(len(view)), :, torch.tensor(view.target)]
+
+
+def _refuse_idle_top_p(source: Source | None, top_p: float | None) -> None:
+    if source and top_p is not None:
+        raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")

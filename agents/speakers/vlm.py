@@ -1,7 +1,8 @@
 """A pretrained vision-language model as a speaker."""
 
 import hashlib
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -18,12 +19,14 @@ from refgame_agents.settings import Rate, Share
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import digest
+from refgame_env.gallery import Gallery
 from refgame_env.randomness import derive
 from refgame_env.store import Arrays, cached
 from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 DEFAULT_PROMPT = "What is in this picture? Answer in a few words."
+_NEEDS_A_DOMAIN = "the prompt names {audience}, so vlm needs to face a listener that has a domain"
 
 Length = Annotated[int, msgspec.Meta(ge=1, le=256)]
 
@@ -46,17 +49,13 @@ class VlmSpeaker(Speaker):
         split_pictures: bool = False,
     ) -> None:
         super().__init__(kit)
-        if not kit.gallery.has_pictures:
-            raise RefgameError("vlm needs pictures, and this dataset has only features")
-        if prompt and prompt_file:
-            raise RefgameError("vlm takes prompt= or prompt_file=, not both")
-        self.prompt = prompt or prompt_file or Prompt(DEFAULT_PROMPT)
+        _require_pictures(kit.gallery)
+        self.prompt = _one_prompt(prompt, prompt_file)
         # Reading it from the kit counts as consulting the audience.
         audience = kit.audience if self.prompt.names_audience else ""
         if audience is None:
             raise RefgameError(
-                "the prompt names {audience}, so vlm needs to face a listener that has a domain, "
-                f"with audience= one of {', '.join(kit.domains)}"
+                f"{_NEEDS_A_DOMAIN}, with audience= one of {', '.join(kit.domains)}"
             )
         self._audience, self.name = audience, str(model or DEFAULT_VLM)
         self._model_key = model_key(self.name)
@@ -64,6 +63,15 @@ class VlmSpeaker(Speaker):
         self.sampling = Sampling(top_p, temperature, max_tokens, split_pictures)
         self.failures = Failures(self.name)
         self._picture_digests: dict[int, str] = {}
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
+        _require_pictures(gallery)
+        prompt = _one_prompt(options.get("prompt"), options.get("prompt_file"))
+        if prompt.names_audience and not has_domain:
+            raise RefgameError(_NEEDS_A_DOMAIN)
+        if not options.get("model"):  # one that was named has been checked already
+            VlmName(DEFAULT_VLM)
 
     def speak(self, view: SpeakerView) -> list[str]:
         return [text for (text,) in self.drafts(view, 1)]
@@ -116,6 +124,17 @@ class VlmSpeaker(Speaker):
             checksum = hashlib.sha256(pixels.tobytes()).hexdigest()
             self._picture_digests[image] = f"{pixels.shape} {checksum}"
         return self._picture_digests[image]
+
+
+def _require_pictures(gallery: Gallery) -> None:
+    if not gallery.has_pictures:
+        raise RefgameError("vlm needs pictures, and this dataset has only features")
+
+
+def _one_prompt(prompt: Prompt | None, prompt_file: PromptFile | None) -> Prompt:
+    if prompt and prompt_file:
+        raise RefgameError("vlm takes prompt= or prompt_file=, not both")
+    return prompt or prompt_file or Prompt(DEFAULT_PROMPT)
 
 
 def as_utterance(answer: str) -> str:

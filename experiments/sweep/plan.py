@@ -12,6 +12,7 @@ from refgame_env.dataset import Dataset
 from refgame_env.devices import resolve_device
 from refgame_env.errors import require_one_of
 from refgame_env.progress import note
+from refgame_experiments.pairing import check_pairing
 from refgame_experiments.sweep.file import Sweep
 from refgame_experiments.sweep.grid import Point, blaming
 from refgame_experiments.sweep.job import Job, agents_of, behaviour_of, settings_of
@@ -51,6 +52,8 @@ def _jobs(sweep: Sweep, point: Point, datasets: Callable[..., Dataset]) -> list[
         dataset = datasets(config.dataset, settings_of(config).encoder, device)
     with blaming(_key(point, "split")):
         dataset.split_name(config.split)
+    speakers = [load(Speaker, name) for name in config.speakers]
+    check_pairing(speakers, load(Listener, config.listener), dataset.gallery)
     if config.drift:  # the judge's sample is shared among the seeds
         config = replace(config, clip_rounds=ceil(config.clip_rounds / config.seeds))
     behaviour, reusable = behaviour_of(config), all(agent.key for agent in agents_of(config))

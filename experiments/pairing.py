@@ -1,0 +1,17 @@
+"""Refusing, before anything trains, agents that cannot play a dataset or each other."""
+
+from collections.abc import Sequence
+
+from refgame_agents.base import Listener, Speaker
+from refgame_agents.loader import Recipe
+from refgame_env.gallery import Gallery
+
+
+def check_pairing(
+    speakers: Sequence[Recipe[Speaker]], listener: Recipe[Listener], gallery: Gallery
+) -> None:
+    """Asks each class that has a static `check_pairing(options, gallery, listener_has_domain)`."""
+    agents: list[Recipe[Speaker] | Recipe[Listener]] = [*speakers, listener]
+    for agent in agents:
+        if check := getattr(agent.cls, "check_pairing", None):
+            check(agent.options, gallery, listener.cls.has_domain)
