@@ -13,6 +13,7 @@ from filelock import FileLock
 from support import read_run, run_command
 
 from refgame_experiments.benchmark import run_benchmark
+from refgame_experiments.config import Benchmark
 from refgame_experiments.run import Run
 from refgame_experiments.sweep import job, plan, running
 from refgame_experiments.sweep.file import read_sweep
@@ -176,6 +177,26 @@ def test_a_job_fails_if_its_inputs_change_while_it_waits(project, edited):
 
     project.reset()
     assert (project.sweep(one_seed).status, len(project.played)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("speaker", "file"),
+    [
+        ("vlm[prompt_file=prompt.txt]", "prompt.txt"),
+        ("rerank[source=vlm[prompt_file=prompt.txt]]", "prompt.txt"),
+        ("rerank[source=mine.py:Mine]", "mine.py"),
+    ],
+)
+def test_a_job_notices_an_edited_prompt_or_source(project, monkeypatch, speaker, file):
+    monkeypatch.chdir(project.folder)
+    (project.folder / "prompt.txt").write_text("Name it.\n")
+    project.write_plugin(PLUGIN + "    drafts = speak\n")
+    config = Benchmark("shapes", [speaker])
+    planned = job.behaviour_of(config)
+    assert job.behaviour_of(config) == planned
+    with (project.folder / file).open("a") as opened:
+        opened.write("edited = True")
+    assert job.behaviour_of(config) != planned
 
 
 def test_a_damaged_job_is_reported_and_then_repeated(project):

@@ -28,6 +28,10 @@ class Prompt:
         self.lines = text.strip().splitlines()
         self.names_audience = "{audience}" in text
 
+    def __repr__(self) -> str:
+        """By its text, as a sweep tells from this whether a prompt's file has been edited."""
+        return f"Prompt({self.lines!r})"
+
     def fill(self, view: SpeakerView, row: int, audience: str) -> Message:
         """One round's message. The target comes first, unless the prompt has a slot for it."""
         previous = view.rounds.previous[row]

@@ -13,8 +13,9 @@ from refgame_agents.base import Listener, Speaker
 from refgame_agents.loader import Recipe, load
 from refgame_agents.presets import preset
 from refgame_agents.settings import Settings, override
+from refgame_agents.speakers.rerank import Source
 from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import code_digest, digest
+from refgame_env.fingerprints import SOURCES, code_digest, digest
 from refgame_experiments.config import Benchmark
 from refgame_experiments.run import Run
 
@@ -47,7 +48,7 @@ class Job:
         from refgame_experiments.benchmark import run_benchmark
 
         if behaviour_of(self.config) != self.behaviour:
-            raise RefgameError("a plug-in or refgame itself changed while the job was waiting")
+            raise RefgameError("a plug-in, prompt or refgame changed while the job was waiting")
         if run_benchmark(self.config, self.folder)["data_hashes"] != self.data_hashes:
             raise RefgameError("the dataset changed while the job was waiting")
 
@@ -63,7 +64,7 @@ def agents_of(config: Benchmark) -> list[Recipe[Speaker] | Recipe[Listener]]:
 def behaviour_of(config: Benchmark) -> str:
     """A digest of the code and the settings that would play a benchmark."""
     agents = [*agents_of(config), load(Listener, "general")]  # every speaker's kit has that one
-    keys = [agent.key or _file_digest(agent.cls) for agent in agents]
+    keys = [agent.key or _version(agent) for agent in agents]
     return digest(_benchmark_code(), keys, msgspec.to_builtins(settings_of(config)))
 
 
@@ -72,7 +73,17 @@ def _benchmark_code() -> str:
     return code_digest("refgame_experiments.benchmark", "refgame_agents.zoo")
 
 
+def _version(agent: Recipe[Speaker] | Recipe[Listener]) -> str:
+    """Keeps one table from mixing two versions of an agent that is edited during the sweep."""
+    options = {
+        name: _version(value.recipe) if isinstance(value, Source) else repr(value)
+        for name, value in agent.options.items()
+    }
+    return digest(_class_code(agent.cls), options)
+
+
 @cache
-def _file_digest(cls: type) -> str:
-    """Keeps one table from mixing two versions of a plug-in that is edited during the sweep."""
+def _class_code(cls: type) -> str:
+    if cls.__module__ in SOURCES:
+        return code_digest(cls.__module__)
     return hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()
