@@ -34,6 +34,13 @@ class Mine(Speaker):
             raise KeyError("broken")
         return ["cow"] * len(view)
 """
+DEAF = """
+from refgame_agents import Listener
+
+class Deaf(Listener):
+    def listen(self, view):
+        return view.features[:, :, 0] * 0
+"""
 
 
 class Project:
@@ -110,6 +117,24 @@ def test_points_are_ordinary_runs_and_the_table_holds_their_figures(project, mon
     figure = direct["summary"]["baseline"]["ood"]
     found = [float(row[column]) for column in ("ood", "ood_low", "ood_high")]
     assert found == pytest.approx([figure["mean"], *figure["interval"]], abs=1e-4)
+
+
+def test_drift_merges_as_if_the_seeds_had_run_together(project, monkeypatch):
+    assert project.sweep(MINE + "drift = true\nclip_rounds = 0").status == 0
+    monkeypatch.chdir(project.folder)
+    direct = run_benchmark(read_sweep("grid.toml").points[0].config, "direct")
+    merged = Run("out/points/all")
+    assert merged.results["summary"] == direct["summary"]
+    verdicts = (merged.folder / "drift.jsonl").read_bytes()
+    assert verdicts and verdicts == (project.folder / "direct/drift.jsonl").read_bytes()
+
+
+def test_the_table_shows_empty_utterances_and_listeners_near_chance(project):
+    project.write_plugin(PLUGIN.replace('["cow"]', '["cow" * self.kit.seed]') + DEAF)
+    assert project.sweep(MINE + "listener = 'mine.py:Deaf'").status == 0
+    table = (project.out / "table.md").read_text()
+    assert "Empty (%)" in table and "50.0 |" in table and "NEAR CHANCE" in table
+    assert (project.rows()[0]["empty"], project.rows()[0]["near_chance"]) == (50, True)
 
 
 def test_a_failed_job_is_reported_and_alone_is_run_again(project, empty_home):

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -33,11 +34,13 @@ def point_rows(point: Point, runs: Sequence[Run]) -> Iterator[Row]:
             "oracle": any(run.results["summary"][speaker]["oracle"] for run in runs),
             "seeds": [seed for run in runs for seed in run.seeds],
             "seeds_planned": point.config.seeds,
-        } | dict.fromkeys(_MEASURES)
+            "near_chance": any(v["near_chance"] for run in runs for v in run.results["validation"]),
+        } | dict.fromkeys([*_MEASURES, "empty"])
         if rounds is not None:
             own = rounds[rounds["speaker"] == speaker]
             parts = scopes(own, runs[0].results["listener_has_domain"])
             row |= {name: _figure(part) for name, part in parts.items() if len(part)}
+            row["empty"] = fmean(run.results["summary"][speaker]["empty"]["mean"] for run in runs)
         yield row
 
 
@@ -60,17 +63,29 @@ def _for_reading(rows: Sequence[Row]) -> Table:
     axes = [axis for axis in rows[0]["values"] if axis != "speakers"]
     measures = ["ind", "ood"] * any(row["ind"] for row in rows)
     measures += ["overall"] * any(row["overall"] and not row["ind"] for row in rows)
+    has_empty = any(row["empty"] for row in rows)
     cells = [
         [
             *(row["values"][axis] for axis in axes),
             row["speaker"] + " (oracle)" * row["oracle"],
             f"{len(row['seeds'])} of {row['seeds_planned']}",
             *(_text(row[name]) for name in measures),
+            *["-" if row["empty"] is None else f"{row['empty']:.1f}"] * has_empty,
         ]
         for row in rows
     ]
     header = [*axes, "Speaker", "Seeds", *(_MEASURES[name] for name in measures)]
-    return Table("Listener accuracy (%)", header, cells, _NOTE, text_columns=len(axes) + 1)
+    header += ["Empty (%)"] * has_empty
+    note = _NOTE + _near_chance(rows)
+    return Table("Listener accuracy (%)", header, cells, note, text_columns=len(axes) + 1)
+
+
+def _near_chance(rows: Sequence[Row]) -> str:
+    flagged = dict.fromkeys(row["point"] for row in rows if row["near_chance"])
+    if not flagged:
+        return ""
+    where = "every point" if all(row["near_chance"] for row in rows) else "; ".join(flagged)
+    return f" A listener is NEAR CHANCE on people's utterances in validation rounds at {where}."
 
 
 def _text(figure: Mapping[str, float | None] | None) -> str:
@@ -84,9 +99,11 @@ def _for_computing(rows: Sequence[Row]) -> Table:
     ends = [(name, end) for name in _MEASURES for end in Estimate._fields]
     header = [*rows[0]["values"], "speaker", "oracle", "seeds"]
     header += [f"{name}_{end}".removesuffix("_mean") for name, end in ends]
+    header += ["empty", "near_chance"]
     cells = []
     for row in rows:
-        figures = [(row[name] or {}).get(end) for name, end in ends]
+        figures = [(row[name] or {}).get(end) for name, end in ends] + [row["empty"]]
         words = *row["values"].values(), row["speaker"], row["oracle"], len(row["seeds"])
-        cells.append([*map(str, words), *("" if f is None else f"{f:.4f}" for f in figures)])
+        numbers = ("" if figure is None else f"{figure:.4f}" for figure in figures)
+        cells.append([*map(str, words), *numbers, str(row["near_chance"])])
     return Table("", header, cells)
