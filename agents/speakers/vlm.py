@@ -54,9 +54,7 @@ class VlmSpeaker(Speaker):
         # Reading it from the kit counts as consulting the audience.
         audience = kit.audience if self.prompt.names_audience else ""
         if audience is None:
-            raise RefgameError(
-                f"{_NEEDS_A_DOMAIN}, with audience= one of {', '.join(kit.domains)}"
-            )
+            raise RefgameError(f"{_NEEDS_A_DOMAIN}, with audience= one of {', '.join(kit.domains)}")
         self._audience, self.name = audience, str(model or DEFAULT_VLM)
         self._model_key = model_key(self.name)
         top_p = kit.settings.top_p if top_p is None else top_p
