@@ -9,7 +9,7 @@ from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.delimited import read_delimited
 from refgame_env.data.folder.json_files import read_json, read_json_lines
 from refgame_env.data.folder.preferences import FILE, Preferences
-from refgame_env.data.folder.text import decode
+from refgame_env.data.folder.text import read_text
 
 _READERS = {
     ".csv": read_delimited,
@@ -29,7 +29,7 @@ def read_captions(preferences: Preferences, complaints: Complaints, notes: list[
         raise complaints.fatal(cause, file=FILE)
     if (size := path.stat().st_size) > limits.CAPTIONS_BYTES:
         raise complaints.fatal(f"it has {size:,} bytes; the limit is {limits.CAPTIONS_BYTES:,}")
-    text = decode(path.read_bytes(), preferences.encoding, complaints, notes)
+    text = read_text(path, preferences.encoding, complaints, notes)
     rows = list(islice(_READERS[path.suffix.lower()](text, complaints, notes), limits.ROWS + 1))
     if len(rows) > limits.ROWS:
         raise complaints.fatal(f"it has more captions than the limit, {limits.ROWS:,}")
