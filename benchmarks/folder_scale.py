@@ -8,20 +8,16 @@ Each command runs in a process of its own, on a cache that starts empty. Other o
 
 import argparse
 import csv
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 from PIL import Image
+from processes import run_python
 
 from refgame_experiments.table import Table
 
 WORDS, TOPICS, FEATURES = 30_000, 40, 2048
-GIGABYTE = 10**9 if sys.platform == "darwin" else 10**9 / 1024  # in ru_maxrss's unit
 
 
 def generate(folder: Path, captions: int, pictures: int) -> None:
@@ -56,13 +52,10 @@ def generate(folder: Path, captions: int, pictures: int) -> None:
 
 def measure(home: Path, *arguments: object) -> tuple[float, float, float]:
     """A command's seconds on the clock and on the processor, and its peak memory in GB."""
-    command = [sys.executable, "-m", "refgame_experiments", *map(str, arguments)]
-    started = perf_counter()
-    process = subprocess.Popen(command, env=os.environ | {"REFGAME_HOME": str(home)})
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed")
-    return perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / GIGABYTE
+    cost = run_python(
+        "-m", "refgame_experiments", *arguments, variables={"REFGAME_HOME": str(home)}
+    )
+    return cost.seconds, cost.processor_seconds, cost.gigabytes
 
 
 def run(place: Path, captions: int, pictures: int, options: list[str]) -> dict[str, tuple]:

@@ -17,6 +17,7 @@ class Cost(NamedTuple):
     """The peak of resident memory."""
     out: str
     err: str
+    processor_seconds: float
 
 
 def run_python(*arguments: object, variables: Mapping[str, str] | None = None) -> Cost:
@@ -31,4 +32,5 @@ def run_python(*arguments: object, variables: Mapping[str, str] | None = None) -
         err.seek(0)
         if child.returncode:
             sys.exit(f"{' '.join(command)} failed:\n{err.read()}")
-        return Cost(seconds, usage.ru_maxrss * _BYTES_PER_UNIT / 1e9, out.read(), err.read())
+        gigabytes = usage.ru_maxrss * _BYTES_PER_UNIT / 1e9
+        return Cost(seconds, gigabytes, out.read(), err.read(), usage.ru_utime + usage.ru_stime)
