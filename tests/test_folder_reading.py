@@ -60,7 +60,8 @@ SAVED = {
     "tabs.tsv": as_csv(TABLE, "\t"),
     "bom": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
-    "mac": CLEAN.replace("\n", "\r").encode("mac-roman"),
+    "old mac's line endings": CLEAN.replace("\n", "\r"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
     "unicode text.txt": as_csv(TABLE, "\t").replace("\n", "\r\n").encode("utf-16"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "header": " Image , UTTERANCE,Domain, Split ,Distractors\n" + BODY,
@@ -114,21 +115,47 @@ def test_any_caption_is_read_whole(tmp_path_factory, text, delimiter, encoding):
     assert dataset.utterances[-1] == unicodedata.normalize("NFC", text.strip())
 
 
+def saved(texts, encoding):
+    """Excel's file, in which `texts` are the last captions."""
+    table = rows(each=3)
+    for row, text in zip(table[-len(texts) :], texts, strict=True):
+        row["utterance"] = text
+    return as_csv(table).replace("\n", "\r\n").encode(encoding)
+
+
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("the café", "mac-roman"), ("żółty pies", "cp1250")]
+    ("texts", "encoding"),
+    [
+        *(([word], "cp1252") for word in ("café", "naïve", "piñata", "Straße", "£5", "man\u2019s")),
+        (["жёлтая собака на траве", "две женщины за столом"] * 72, "cp1251"),
+        (["芝生の上の黄色い犬", "台所にいる男性"] * 72, "cp932"),
+    ],
 )
-def test_a_doubtful_encoding_must_be_named(text, encoding, tmp_path):
-    content = as_csv([rows()[0] | {"utterance": text}, *rows()[1:]]).encode(encoding)
+def test_a_code_page_is_read_and_reported(texts, encoding, tmp_path):
+    dataset = load_dataset(make(tmp_path, saved(texts, encoding)))
+    assert dataset.utterances[-len(texts) :].tolist() == texts
+    assert f"read as {encoding}" in dataset.notes[0]
+    assert texts[0] in dataset.notes[0]
+
+
+def test_a_doubtful_encoding_must_be_named(tmp_path):
+    content = saved(TEXTS, "mac-roman")
     [problem] = problems(make(tmp_path, content))
     assert "encoding is unclear" in problem
-    assert "line 2" in problem
-    named = make(tmp_path, content, toml=f"encoding = '{encoding}'")
-    assert load_dataset(named).utterances[0] == text
+    named = make(tmp_path, content, toml="encoding = 'mac-roman'")
+    assert load_dataset(named).utterances[-len(TEXTS) :].tolist() == TEXTS
+    assert "it is not utf-8" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
+    assert "no encoding 'excel'" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
 
 
-def test_one_damaged_byte_does_not_turn_utf8_into_a_code_page(tmp_path):
-    [problem] = problems(make(tmp_path, CLEAN.encode().replace(b"null", b"nu\xe9l")))
-    assert "save it as UTF-8" in problem
+def test_utf8_is_recognised_by_an_accent_far_into_the_file(tmp_path):
+    content = CLEAN.split("\n")[0] + "\n" * 300_000 + BODY
+    assert load_dataset(make(tmp_path, content)).utterances[: len(TEXTS)].tolist() == TEXTS
+
+
+def test_a_title_is_reported_as_left_out(tmp_path):
+    notes = load_dataset(make(tmp_path, SAVED["title and blanks"])).notes
+    assert "Left out, as a title above the header: 1 line, from 'My pictures, 2024'." in notes
 
 
 def test_every_problem_is_reported_at_once_with_its_row(tmp_path):
@@ -170,7 +197,11 @@ BROKEN = {
     "row 1: there is no column utterance": "image,text\na,b\n",
     "row 1: there is more than one column image": f"image,Image,utterance\n{name(0)},a,b\n",
     "it has no captions": HEADER,
-    "is UTF-16 with no byte-order mark": "image,utterance\n".encode("utf-16-le"),
+    "there is no header": "",
+    "its encoding is unclear": b"PK\3\4" + bytes(60),
+    "rows 1, 2: a picture is named above the header": f"{name(0)},a\n{name(1)},b\n{CLEAN}",
+    "row 3: a quote opens": f'image,utterance,notes\n{name(0)},a,\n{name(1)},b,"\n{name(2)},c,"\n',
+    "row 2: there are more cells": f"image,utterance,chain\n{name(0)},red, big,\n{name(1)},a,\n",
     "is not among the images of features.npz": [{"image": "new.png", "utterance": "a"}],
     "no row's split is train": changed("split", lambda _: "test"),
     "'cow' has no train rows": [r for r in TABLE if (r["domain"], r["split"]) != ("cow", "train")],

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 from refgame_env.data.folder.columns import Layout, Row, note_ignored
-from refgame_env.data.folder.complaints import Complaints, quoted
+from refgame_env.data.folder.complaints import Complaints, counted, quoted
+from refgame_env.data.folder.pictures import SUFFIXES
 from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER, _LONGEST_HEADER = 100, 10_000
-_PICTURE = r"\.(?i:jpe?g|png|webp|gif|bmp|tiff?) *"
+_PICTURE = f"(?i:{'|'.join(map(re.escape, SUFFIXES))}) *"
 _QUOTING = 'put a cell that holds one in quotes, and write its own quotes twice: "a ""b"" c"'
 
 
@@ -24,6 +25,7 @@ def read_delimited(text: str, complaints: Complaints, notes: list[str]) -> Itera
     for name in layout.repeated:
         complaints.add(f"there is more than one column {name}", number)
     note_ignored(layout.ignored, notes)
+    _check_title(text.split("\n", number - 1)[:-1], delimiter, complaints, notes)
     width = max(place for place, name in enumerate(header) if name.strip()) + 1
     places = [width if place is None else place for place in layout.places]
     blanks = [""] * (width + 1)
@@ -42,15 +44,34 @@ def read_delimited(text: str, complaints: Complaints, notes: list[str]) -> Itera
             unpadded += 1
         cells += blanks
         image, utterance, domain, split, chain = [cells[place] for place in places]
-        if "\n" in utterance and row_inside.search(utterance[:MAX_TEXT_BYTES]):
+        if "\n" in "".join(cells) and any(
+            row_inside.search(cell[:MAX_TEXT_BYTES])
+            for place, cell in enumerate(cells)
+            if place not in layout.distractors
+        ):
             complaints.add(f"a quote opens a cell that swallows later rows; {_QUOTING}", row)
             continue
         listed = [cells[place] for place in layout.distractors]
         distractors = listed[0] if len(listed) == 1 else listed or ""
         yield Row(row, image, utterance, domain, split, chain, distractors)
-    # In those rows, the end of an utterance may have slipped into a column that nothing checks.
-    if layout.ignored and padded and unpadded:
+    # In those rows, the end of an utterance may have slipped into a column that nothing checks:
+    # one that is not used, or the chain.
+    if (layout.ignored or layout.places[-1] is not None) and padded and unpadded:
         complaints.add(too_many, *padded)
+
+
+def _check_title(
+    lines: list[str], delimiter: str, complaints: Complaints, notes: list[str]
+) -> None:
+    """Sorting a sheet can move its header down, and the rows above it are then no title."""
+    picture = re.compile(rf'{_PICTURE}"?({re.escape(delimiter)}|$)')
+    if rows := [number for number, line in enumerate(lines, 1) if picture.search(line)]:
+        complaints.add("a picture is named above the header; move the header to the top", *rows)
+    elif title := [line for line in lines if line.strip(f" {delimiter}")]:
+        notes.append(
+            f"Left out, as a title above the header: {counted(len(title), 'line')}, "
+            f"from {quoted(title[0])}."
+        )
 
 
 def _records(
