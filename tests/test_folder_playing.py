@@ -103,7 +103,7 @@ def test_the_data_command_summarises_or_lists_the_problems(tmp_path, capsys):
     ]
     assert "There is one domain" in out
 
-    make(tmp_path, "image,utterance\n\x1b[1m.png,a\np001.png,\n")
+    make(tmp_path, "image,utterance\n\x1b[1m.png,a\np001.png,\n" + "p002.png,a cow\n" * 20)
     status, _, err = run_command(capsys, "data", "--dataset", tmp_path)
     assert status == 2
     assert err.splitlines() == [

@@ -13,7 +13,7 @@ _CODE_PAGES = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
     *("gb18030", "big5", "mac-roman", "mac-cyrillic"),
 )
-_CONFIDENT = 0.1  # unaccented English scores up to 0.07 in any Latin code page
+_CONFIDENT = 0.1  # below this, the plain letters decide more than the accented ones
 _ADVICE = f'save it as UTF-8, or name its encoding in {FILE}, as in encoding = "cp1252"'
 
 
