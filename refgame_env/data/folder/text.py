@@ -41,12 +41,13 @@ def _detect(data: bytes, complaints: Complaints) -> str:
         data,
         max_bytes=len(data) + 1,
         include_encodings=_UNICODE + _CODE_PAGES,
-        empty_input_encoding="cp1252",
         no_match_encoding=None,
         compat_names=False,
     )
     encoding = verdict["encoding"]
     # A few accented words never make chardet confident, and most such files are Windows-1252.
-    if not encoding or (verdict["confidence"] < _CONFIDENT and encoding != "cp1252"):
+    # All code pages agree on ASCII, which chardet does not call so if it has a control character.
+    safe = verdict["confidence"] >= _CONFIDENT or encoding == "cp1252" or data.isascii()
+    if not encoding or not safe:
         raise complaints.fatal(f"its encoding is unclear; {_ADVICE}")
     return encoding
