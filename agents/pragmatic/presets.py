@@ -37,9 +37,10 @@ _QUICK = {
     "ensemble": 2,
     "held_out": 1,
     "speaker.captions_per_update": 32,
-    "speaker.games_per_update": 2,
-    "updates.short": 40,
-    "updates.long": 120,
+    "speaker.games_per_update": 4,
+    "speaker.learning_rate": 1e-2,
+    "updates.short": 70,
+    "updates.long": 70,
     "random_utterances": 20,
 }
 

@@ -42,12 +42,11 @@ def _reliability(hearings: Sequence[Hearing]) -> Plot:
     figure, grid = panels(3, -(-len(sets) // 3), size=(2.5, 2.4), sharey=True)
     for axes, name in zip(grid, sets, strict=False):
         axes.plot([0, 100], [0, 100], **_GUIDE)
-        axes.set(title=name, xlim=(30, 104), ylim=(-4, 104), xlabel="Confidence (%)")
+        axes.set(title=name, xlim=(30, 106), ylim=(0, 110), xlabel="Confidence (%)")
     for hearing in hearings:
         axes, colour = grid[sets.index(hearing.utterances)], _COLOURS[hearing.listener]
-        share, *points = np.array(
-            [(b.share, b.confidence, b.accuracy) for b in hearing.reliability]
-        ).T
+        bins = [(b.share, b.confidence, b.accuracy) for b in hearing.reliability if b.share >= 1]
+        share, *points = np.array(bins).T
         axes.plot(*points, color=colour, linewidth=1, label=hearing.listener)
         axes.scatter(*points, s=2 * share, color=colour, alpha=0.7, linewidths=0)
     for axes in grid[::3]:
@@ -55,7 +54,10 @@ def _reliability(hearings: Sequence[Hearing]) -> Plot:
     for axes in grid[len(sets) :]:
         axes.set_visible(False)
     legend_above(figure)
-    note = "A calibrated listener follows the diagonal. A dot's area is its share of the rounds."
+    note = (
+        "A calibrated listener follows the diagonal. A dot's area is its share of the rounds, and "
+        "bins with under 1% of them are left out."
+    )
     return Plot("Reliability diagrams", figure, note)
 
 
@@ -93,4 +95,4 @@ def _bars(axes: Any, bars: dict[tuple[str, str | None], Estimate | None]) -> Non
             label=name or "no listener",
             error_kw={"linewidth": 1},
         )
-    axes.set_xticks(range(len(groups)), groups, fontsize="small")
+    axes.set_xticks(range(len(groups)), groups, fontsize=7.5)
