@@ -1,6 +1,7 @@
 """ShapeWorld's generator, its truth conditions, and the reader of the community's files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -125,6 +126,8 @@ def test_files_are_read_with_their_candidates_shuffled(tmp_path):
         ({"langs": None}, "langs"),
         ({"langs": np.array([{"pickled": 1}] * 30)}, "allow_pickle"),
         ({"langs": [" "] * 30}, "one text for each game"),
+        ({"langs": ["a\0b"] * 30}, "unprintable"),
+        ({"labels": np.zeros((30, 3), "i4,i4")}, "labels must mark one"),
         ({"labels": np.ones((30, 3))}, "labels must mark one"),
         ({"labels": np.zeros(30)}, "labels must mark one"),
         ({"imgs": np.zeros((30, 3, 64, 64, 3))}, "uint8"),
@@ -140,7 +143,7 @@ def test_other_bad_files_are_refused(tmp_path, monkeypatch):
     good = save_games(tmp_path / "good.npz")
     (tmp_path / "copy.npz").write_bytes(good.read_bytes())
     (tmp_path / "cut.npz").write_bytes(good.read_bytes()[:-99])
-    for name, complaint in ("copy", "same games"), ("cut", "not a ShapeWorld"), ("none", "no file"):
+    for name, complaint in ("copy", "same games"), ("cut", "cannot read"), ("none", "no file"):
         with pytest.raises(RefgameError, match=complaint):
             read_shapeworld({"train": [good], "val": [tmp_path / f"{name}.npz"]})
     with pytest.raises(RefgameError, match="list of files"):
@@ -148,6 +151,30 @@ def test_other_bad_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(shapeworld_files, "MAX_FILE_BYTES", 1000)
     with pytest.raises(RefgameError, match="split it"):
         read_shapeworld({"train": [good]})
+
+
+def test_a_game_may_not_come_again_in_another_file(tmp_path):
+    good = save_games(tmp_path / "good.npz")
+    pictures = np.load(save_games(tmp_path / "other.npz", shade=250))["imgs"]
+    pictures[7] = np.load(good)["imgs"][0, ::-1]
+    with pytest.raises(RefgameError, match="same games"):
+        read_shapeworld({"train": [good], "val": [save_games(tmp_path / "b.npz", imgs=pictures)]})
+
+
+def test_a_damaged_file_is_refused_or_gives_the_same_games(tmp_path):
+    path, random = save_games(tmp_path / "games.npz", 2), np.random.default_rng(0)
+    whole, read = path.read_bytes(), []
+    for place in random.integers(len(whole), size=200):
+        path.write_bytes(whole[:place] + random.bytes(1) + whole[place + 1 :])
+        with suppress(RefgameError):
+            read.append(read_shapeworld({"train": [path]}).utterances.tolist())
+    assert 0 < len(read) < 200 and read == [["square"] * 2] * len(read)
+
+
+def test_a_picture_too_faint_for_features_is_named(tmp_path):
+    dataset = read_shapeworld({"train": [save_games(tmp_path / "faint.npz", shade=1)]})
+    with pytest.raises(RefgameError, match="no shape stands out in the picture faint-0"):
+        dataset.gallery.features  # noqa: B018
 
 
 @pytest.mark.skipif("REFGAME_TEST_SHAPEWORLD" not in os.environ, reason="needs the .npz files")

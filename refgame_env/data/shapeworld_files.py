@@ -1,11 +1,12 @@
 """The community's ShapeWorld files: `.npz` archives of `imgs`, `labels` and `langs`."""
 
 import hashlib
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +40,11 @@ class _StoredGallery(Gallery):
         return self._pictures[image].copy()
 
     def _compute_features(self) -> NDArray[np.float32]:
-        return np.stack([pixel_features(picture) for picture in self._pictures])
+        with np.errstate(invalid="ignore"):
+            features = np.stack([pixel_features(picture) for picture in self._pictures])
+        if len(faint := np.flatnonzero(np.isnan(features).any(axis=1))):
+            raise RefgameError(f"no shape stands out in the picture {self.ids[faint[0]]}")
+        return features
 
 
 def read_shapeworld(
@@ -53,7 +58,8 @@ def read_shapeworld(
     games: list[_Game] = []
     chains = []
     for split, given in paths.items():
-        for game in [game for path in given for game in _read(path)][: (limits or {}).get(split)]:
+        stored = (game for path in given for game in _read(path))
+        for game in islice(stored, (limits or {}).get(split)):
             images = range(3 * len(games), 3 * len(games) + 3)
             chains.append(Chain(split, NAME, [Mention(game.name, game.text, images, game.target)]))
             games.append(game)
@@ -62,21 +68,30 @@ def read_shapeworld(
 
 
 def distinct_hashes(paths: Iterable[Path]) -> list[str]:
-    """Each file's SHA-256. A file that came twice could put test games into training."""
-    seen: dict[str, Path] = {}
+    """Each file's SHA-256. A game in two files could be both trained and tested on."""
+    checksums: dict[str, str] = {}
+    file_of: dict[int, Path] = {}
     for path in paths:
         if not path.is_file():
             raise RefgameError(f"there is no file {path}")
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        if checksum in seen:
-            raise RefgameError(f"{path} holds the same games as {seen[checksum]}")
-        if path.stem in {other.stem for other in seen.values()}:
+        games = _game_hashes(path, checksum)
+        if repeated := games & file_of.keys():
+            raise RefgameError(f"{path} holds some of the same games as {file_of[min(repeated)]}")
+        if path.stem in checksums:
             raise RefgameError(
                 f"two files are named {path.name}, and rounds take their file's name"
             )
-        seen[checksum] = path
-    return list(seen)
+        checksums[path.stem] = checksum
+        file_of |= dict.fromkeys(games, path)
+    return list(checksums.values())
+
+
+@cache
+def _game_hashes(path: Path, checksum: str) -> set[int]:
+    """Of each game's pictures, in any order. `checksum` tells a rewritten file from the old."""
+    return {hash(frozenset(picture.tobytes() for picture in game)) for game in _arrays(path)[0]}
 
 
 def _read(path: Path) -> list[_Game]:
@@ -104,8 +119,8 @@ def _arrays(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.integer], NDArray
                 pictures, labels, texts = (
                     np.asarray(arrays[n]) for n in ("imgs", "labels", "langs")
                 )
-    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
-        raise RefgameError(f"{path} is not a ShapeWorld file: {error}") from None
+    except Exception as error:  # damage surfaces as anything from TokenError to MemoryError
+        raise RefgameError(f"cannot read {path} as a ShapeWorld file: {error}") from None
     if size > MAX_FILE_BYTES:
         raise RefgameError(f"{path} unpacks to more than {MAX_FILE_BYTES:,} bytes; split it")
     require(
@@ -113,12 +128,14 @@ def _arrays(path: Path) -> tuple[NDArray[np.uint8], NDArray[np.integer], NDArray
         f"imgs must be uint8 of shape (games, 3, 64, 64, 3), not {pictures.dtype} {pictures.shape}",
     )
     require(
-        labels.shape == pictures.shape[:2] and (np.sort(labels) == [0, 0, 1]).all(),
+        labels.shape == pictures.shape[:2]
+        and np.sort(labels).tolist() == [[0, 0, 1]] * len(labels),
         "labels must mark one of each game's three pictures with 1, and the others with 0",
     )
     require(
         texts.shape == (len(pictures),) and texts.dtype.kind == "U" and all(np.char.strip(texts)),
         "langs must hold one text for each game",
     )
+    require("".join("".join(texts).split()).isprintable(), "langs holds an unprintable character")
     require(pictures.any(axis=(2, 3, 4)).all(), "a picture is blank")
     return pictures, labels, texts
