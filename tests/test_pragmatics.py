@@ -233,6 +233,8 @@ def test_the_results_follow_from_the_saved_rounds(run, lab):
     for contrast in paired:
         first, second = (accuracy[Condition(*contrast[arm]).name] for arm in ("first", "second"))
         assert contrast["held_out"][0] == pytest.approx(first - second)
+    for name in "listeners", "utterances", "contrasts", "speakers":  # each scaled to the page
+        assert (run / f"{name}.tex").read_bytes() in (run / "tables.tex").read_bytes()
     for exhibit in read_exhibits(run):
         assert (run / f"{exhibit.name}.{'csv' if exhibit.table else 'pdf'}").exists()
 
@@ -255,6 +257,7 @@ def test_files_are_dealt_out_so_that_nobody_shares_one(siglip, tmp_path, capsys)
             labels=np.eye(3)[rounds.target],
             langs=world.utterances[rounds.ids].tolist(),
         )
+    (tmp_path / "._games-0.npz").write_bytes(b"what macOS adds to an archive")
     command = *arguments(tiny(siglip, **{"updates.long": 2})), f"--files={tmp_path}"
     assert run_command(capsys, *command, f"--out={tmp_path / 'run'}").status == 0
     records, results = read_run(tmp_path / "run")

@@ -72,9 +72,9 @@ def _contrasts(summary: Summary) -> Table:
 
 
 def _utterances(summary: Summary) -> Table:
-    games = [f"Game {number + 1}" for number in range(len(summary.speakers[0].samples))]
-    header = ["Objective", "Captions", "Updates", *games]
-    rows = [[*_name(score), *score.samples] for score in summary.speakers]
+    # One column: drifted utterances are too long to stand side by side on a page.
+    header = "Objective", "Captions", "Updates", "Utterances"
+    rows = [[*_name(s), ", ".join(f"“{text}”" for text in s.samples)] for s in summary.speakers]
     return Table("Utterances", header, rows, "The first seed's first test games.", len(header))
 
 

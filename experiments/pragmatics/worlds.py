@@ -48,7 +48,7 @@ class FileWorld:
     """In name order, the last file tests, the one before validates, and the rest are dealt out."""
 
     def __init__(self, settings: PragmaticsSettings, folder: Path) -> None:
-        paths = sorted(folder.expanduser().glob("*.npz"))
+        paths = sorted(folder.expanduser().glob("[!.]*.npz"))  # macOS leaves ._NAME.npz files
         if len(paths) < len(_LEARNERS) + 2:
             raise RefgameError(
                 f"--files needs a folder of at least 5 .npz files, and {folder} has {len(paths)}: "
