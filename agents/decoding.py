@@ -10,7 +10,7 @@ from torch import Tensor
 from refgame_env.randomness import uniform
 from refgame_env.vocabulary import EOS, PAD, SOS
 
-_BLOCK, _FEW_ROWS = 64, 8
+_BLOCK, _FEW_BLOCKS, _FEW_ROWS = 64, 8, 8
 
 
 class Decoder(Protocol):
@@ -80,22 +80,21 @@ def _draw(weights: Tensor, keys: NDArray[np.int64], position: int, attempt: int)
     """[B, 1] an index into each row of [B, V], in proportion to its weight."""
     # In (0, 1], so that the word found never has weight 0.
     share = torch.from_numpy(1 - uniform(keys, position, attempt)[:, None]).to(weights)
-    if len(weights) < _FEW_ROWS or weights.shape[1] < _BLOCK * 8:
-        return _locate(weights, share)[0]
+    rows, count = weights.shape
+    if rows < _FEW_ROWS or count < _FEW_BLOCKS * _BLOCK:
+        return _locate(weights.cumsum(dim=1), share)
     # A running sum is serial, so find a block of words by plain sums, and then a word in it.
-    blocks = weights.unfold(1, _BLOCK, _BLOCK)
-    rest = weights[:, blocks.shape[1] * _BLOCK :].sum(dim=1, keepdim=True)
-    block, share = _locate(torch.cat([blocks.sum(dim=2), rest], dim=1), share)
+    rest = weights[:, count - count % _BLOCK :].sum(dim=1, keepdim=True)
+    blocks = torch.cat([weights.unfold(1, _BLOCK, _BLOCK).sum(dim=2), rest], dim=1)
+    ends = blocks.cumsum(dim=1)
+    block = _locate(ends, share)
+    beyond = (ends.gather(1, block) - share * ends[:, -1:]) / blocks.gather(1, block)
     places = block * _BLOCK + torch.arange(_BLOCK, device=block.device)
-    words = places.clamp(max=weights.shape[1] - 1)
-    place, _ = _locate(weights.gather(1, words) * (words == places), share)
-    return words.gather(1, place)
+    words = places.clamp(max=count - 1)
+    ends = (weights.gather(1, words) * (words == places)).cumsum(dim=1)
+    return words.gather(1, _locate(ends, (1 - beyond).clamp(min=2**-40)))
 
 
-def _locate(weights: Tensor, share: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each row's running sum reaches a share of its total, and how far into that weight."""
-    ends = weights.cumsum(dim=1)
-    point = share * ends[:, -1:]
-    index = torch.searchsorted(ends, point).clamp(max=weights.shape[1] - 1)
-    within = 1 - (ends.gather(1, index) - point) / weights.gather(1, index)
-    return index, within.clamp(min=2**-40)
+def _locate(ends: Tensor, share: Tensor) -> Tensor:
+    """[B, 1] where each row's running sum reaches a share of its total."""
+    return torch.searchsorted(ends, share * ends[:, -1:]).clamp(max=ends.shape[1] - 1)

@@ -1,6 +1,7 @@
-"""Keeping large temporary tensors cheap."""
+"""How a CPU's memory is kept while networks run. Both settings hold for the whole process."""
 
 import ctypes
+import os
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt(3)
@@ -16,5 +17,11 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_TRIM_THRESHOLD, 512 * _MEGABYTE)
-        mallopt(_MMAP_THRESHOLD, 32 * _MEGABYTE)  # the most that glibc before 2.35 accepts
+        mallopt(_MMAP_THRESHOLD, 32 * _MEGABYTE)  # the most that older versions accept
         mallopt(_MMAP_THRESHOLD, 128 * _MEGABYTE)
+
+
+def keep_fewer_kernels() -> None:
+    """oneDNN and torch each keep one for every shape: 1,024 of them take over a gigabyte."""
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "384")

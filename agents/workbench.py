@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from refgame_agents.memory import reuse_freed_memory
+from refgame_agents.memory import keep_fewer_kernels, reuse_freed_memory
 from refgame_agents.nets.layers import standardize
 from refgame_env.dataset import Dataset
 from refgame_env.devices import resolve_device
@@ -37,6 +37,7 @@ _PLAYING_TYPES = {
 class Workbench:
     def __init__(self, dataset: Dataset, settings: "Settings", seed: int, device: str) -> None:
         reuse_freed_memory()
+        keep_fewer_kernels()
         self.dataset = dataset
         self.settings = settings
         self.seed = seed

@@ -9,8 +9,11 @@ from refgame_agents.base import Listener
 from refgame_agents.catalog import DEFAULT_CLIP
 from refgame_agents.kit import Kit
 from refgame_agents.pretrained.dual_encoder import DualEncoder
+from refgame_agents.pretrained.hub import ModelName
 from refgame_env.errors import RefgameError
 from refgame_env.views import ListenerView
+
+_DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
 
 
 class ClipListener(Listener):
@@ -18,7 +21,7 @@ class ClipListener(Listener):
 
     has_domain = False
 
-    def __init__(self, kit: Kit, model: str = DEFAULT_CLIP) -> None:
+    def __init__(self, kit: Kit, model: ModelName = _DEFAULT_MODEL) -> None:
         super().__init__(kit)
         if not kit.gallery.has_pictures:
             raise RefgameError("clip looks at pictures, and this dataset has only features")

@@ -10,6 +10,7 @@ from refgame_agents.nets.layers import (
     WordPooling,
     padding_of,
     standardize,
+    trim,
 )
 from refgame_agents.nets.listener import Scene
 from refgame_env.vocabulary import PAD
@@ -47,9 +48,13 @@ class SimulatorNet(nn.Module):
 
     def forward(self, scene: Scene, tokens: Tensor, h0: Tensor) -> Tensor:
         """tokens [B, T] and h0 [B, E] -> scores [B, K]"""
-        real = ~padding_of(tokens)
-        context = scene.context.index_select(0, real.nonzero()[:, 0])
-        said = self.pool.over_real(self._ground(self.embed(tokens[real]), context), real)
+        if self.training:  # its batches are alike in length, and a new shape costs a new kernel
+            tokens = trim(tokens)
+            said = self.pool(self._ground(self.embed(tokens), scene.context[:, None]), tokens)
+        else:
+            real = ~padding_of(tokens)
+            context = scene.context.index_select(0, real.nonzero()[:, 0])
+            said = self.pool.over_real(self._ground(self.embed(tokens[real]), context), real)
         planned = standardize(self._ground(standardize(h0), scene.context))
         return self.scorer.score(scene.candidates, said * planned)
 

@@ -75,10 +75,23 @@ class FrozenDecoder:
 
 def _prepacked(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
     """A linear map. oneDNN, given its weights in its own layout, is up to twice as fast."""
-    onednn = torch.ops.mkldnn
-    if weight.is_cpu and torch.backends.mkldnn.is_available():
-        is_bfloat16 = weight.dtype == torch.bfloat16 and onednn._is_mkldnn_bf16_supported()
-        if is_bfloat16 or weight.dtype == torch.float32:
-            packed = onednn._reorder_linear_weight(weight, 64)
-            return lambda values: onednn._linear_pointwise(values, packed, bias, "none", [], "")
-    return partial(nn.functional.linear, weight=weight, bias=bias)
+    if not _suits_onednn(weight):
+        return partial(nn.functional.linear, weight=weight, bias=bias)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
+
+    def linear(values: Tensor) -> Tensor:
+        # It compiles a kernel for each number of rows, so allow eight numbers in each doubling.
+        rows = values.shape[0]
+        if extra := -rows % (1 << max(rows.bit_length() - 4, 0)):
+            return linear(nn.functional.pad(values, (0, 0, 0, extra)))[:rows]
+        return torch.ops.mkldnn._linear_pointwise(values, packed, bias, "none", [], "")
+
+    return linear
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
+        return False
+    if weight.dtype == torch.bfloat16:
+        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return weight.dtype == torch.float32

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from refgame_agents.pretrained.hub import loading
+from refgame_agents.pretrained.hub import ModelName, loading
 from refgame_env.errors import RefgameError
 from refgame_env.extras import require_extra
 from refgame_env.fingerprints import code_digest, digest
@@ -27,7 +27,7 @@ class DualEncoder:
         require_extra(name, "clip", "transformers", "sentencepiece")
         self.name, self.device = name, device
         self.dtype = torch.bfloat16 if bfloat16 else torch.float32
-        self.key = digest(code_digest(__name__), name)
+        self.key = digest(code_digest(__name__), repr(ModelName(name)))
         """Like every cache key, it leaves out the device and what rounding that brings."""
         self._meanings: dict[str, NDArray[np.float32]] = {}
 
