@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from refgame_experiments import paper
+from refgame_experiments.config import Benchmark
 from refgame_experiments.summary import Figure
 from refgame_experiments.table import Table
 
@@ -45,11 +46,7 @@ def run_tables(results: Results) -> Iterator[Table]:
 
 def _accuracy(results: Results) -> Table:
     run, summary, columns = results["benchmark"], results["summary"], _columns(results)
-    is_table_3 = (run["dataset"], run["split"], run["listener"]) == (
-        "photobook",
-        "test_seen",
-        "domain",
-    )
+    is_table_3 = paper.applies_to(Benchmark(**run))
     paper_columns = columns if is_table_3 else {}
     has_empty = any((figures.get("empty") or {}).get("mean") for figures in summary.values())
     rows = []

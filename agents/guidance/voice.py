@@ -10,7 +10,7 @@ from refgame_agents.guidance.search import Guide, Search, search
 from refgame_agents.nets.lexicon import Lexicon
 from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.views import SpeakerView
-from refgame_env.vocabulary import count_tokens
+from refgame_env.vocabulary import SPECIALS, count_tokens
 
 GUIDANCE, SENSE, BEAMS = 12, 7, 6
 
@@ -25,6 +25,7 @@ class Voice:
         self._model, self._guidance = kit.language_model, guidance
         self._sense = Guide(common_sense(kit), sense)
         usual = fmean(map(count_tokens, kit.human_utterances(kit.data("train"))))
+        usual = min(usual, len(self._sense.lexicon.loudness) - len(SPECIALS))  # none comes twice
         self._search = Search(beams, math.ceil(usual / 2), round(usual) + 1, _WORD_BONUS)
 
     def say(self, view: SpeakerView, listener: Lexicon, trust: Tensor | None = None) -> list[str]:
