@@ -19,7 +19,9 @@ def listed(module):
 
 @pytest.mark.parametrize("module", SECTIONS)
 def test_the_reference_matches_the_code(module):
-    assert {name for name, _ in listed(module)} >= set(getattr(import_module(module), "__all__", ()))
+    assert {name for name, _ in listed(module)} >= set(
+        getattr(import_module(module), "__all__", ())
+    )
     for name, written in listed(module):
         found = resolve_name(f"{module}.{name}")
         if parameters := re.findall(r"\w+", written):

@@ -32,7 +32,7 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     for block in blocks(page):
         names = {"__name__": "__main__"}
         exec(block, names)
-        assert names.keys() & {"Zoo", "Speaker", "PPO", "results"}
+        assert any("refgame" in str(getattr(v, "__module__", v)) for v in names.values())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
