@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
         return Estimate(*(factor * value for value in self))
 
     def text(self, digits: int = 1, sign: str = "") -> str:
-        mean, low, high = (f"{value:{sign}.{digits}f}" for value in self)
+        mean, low, high = (f"{value:{sign}z.{digits}f}" for value in self)
         return mean if math.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 
