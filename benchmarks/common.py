@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from refgame_agents import Zoo
 from refgame_env import Rounds, Utterances, rules
+from refgame_experiments import plotting
 from refgame_experiments.benchmark import choose_rounds
 from refgame_experiments.config import Benchmark
 
@@ -41,12 +42,8 @@ def wins(zoo: Zoo, listener: rules.Listens, rounds: Rounds, said: Utterances) ->
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(1 + 4 * count, 3.8), layout="constrained")
-    all_axes = list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
-    for axes in all_axes:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-        axes.set_ylim(0, 102)
+    figure, all_axes = plotting.panels(count, size=(4.3, 3.8), sharey=True)
+    all_axes[0].set_ylim(0, 102)
     return figure, all_axes
 
 
