@@ -25,6 +25,7 @@ from refgame_experiments.drift.measures import measure_drift
 from refgame_experiments.match import Match, play_match
 from refgame_experiments.merging import mean_counts
 from refgame_experiments.output import prepare_folder, publishing
+from refgame_experiments.pairing import check_pairing
 from refgame_experiments.records import ROUNDS, read_records, to_frame
 from refgame_experiments.run import FORMAT
 from refgame_experiments.run_files import DRIFT, save_matches, save_results, with_lines_before
@@ -42,6 +43,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
     listener = load(Listener, config.listener)
     zoo = Zoo(config.dataset, 0, config.preset, config.device, config.overrides)
     dataset = zoo.dataset
+    check_pairing(speakers, listener, dataset.gallery)
     config = dataclasses.replace(
         config,
         dataset=str(dataset_folder(config.dataset) or config.dataset),

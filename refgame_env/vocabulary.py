@@ -69,9 +69,6 @@ class Vocabulary:
             ids.pop()
         return text, ids
 
-    def decode_one(self, tokens: Sequence[int]) -> str:
-        return self.say(list(tokens))[0]
-
     def decode(self, tokens: NDArray[np.integer]) -> list[str]:
         return [self.say(row)[0] for row in tokens.tolist()]
 

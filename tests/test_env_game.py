@@ -267,7 +267,7 @@ def test_a_text_longer_than_the_tokens_is_whole_in_the_bytes():
 def test_token_ids_are_the_same_action_as_their_text(ids):
     env = shapes_v0.parallel_env(split="val")
     results = []
-    for action in (ids, np.array(ids, np.uint8), SHAPES.vocabulary.decode_one(ids)):
+    for action in (ids, np.array(ids, np.uint8), SHAPES.vocabulary.say(ids)[0]):
         env.reset(seed=0)
         results.append(env.step({SPEAKER: action}))
     assert all(data_equivalence(result, results[0], exact=True) for result in results)
@@ -338,7 +338,7 @@ def test_a_black_box_listener_is_asked_once_per_batch():
 def test_tokens_that_nobody_reads_are_not_decoded(monkeypatch):
     env = rg.SpeakerVectorEnv(TINY, num_envs=4, listener=Deaf())
     seen, _ = env.reset(seed=0)
-    monkeypatch.delattr(rg.Vocabulary, "decode_one")
+    monkeypatch.delattr(rg.Vocabulary, "say")
     assert np.array_equal(env.step(env.action_space.sample())[1], seen["target"][:, 0] == 0)
 
 

@@ -30,14 +30,14 @@ def test_any_text_becomes_words_and_never_a_control_token(text, width):
 @quick
 @given(token_lists, token_lists)
 def test_any_ids_decode_and_nothing_after_the_end_counts(before, after):
-    text = VOCABULARY.decode_one([*before, EOS, *after])
-    assert text == VOCABULARY.decode_one(before)
+    text, _ = VOCABULARY.say([*before, EOS, *after])
+    assert text == VOCABULARY.say(before)[0]
     assert set(text.split()) <= {*WORDS, SPECIALS[UNK]}
 
 
 def test_raw_text_is_split_as_the_corpus_was():
     ids = VOCABULARY.encode_one("Don't  pat\nTHE dog?")
-    assert VOCABULARY.decode_one(ids) == "don't <unk> the dog ?"
+    assert VOCABULARY.say(ids)[0] == "don't <unk> the dog ?"
 
 
 def test_a_corpus_gives_its_words_commonest_first_and_then_alphabetically():

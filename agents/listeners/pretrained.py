@@ -1,7 +1,6 @@
 """Listeners for new pictures and new words, on a CLIP-family model's features."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from torch import Tensor
@@ -14,7 +13,6 @@ from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.settings import Size
 from refgame_agents.training.pretrained_listener import OwnWords, features_of, trained_word_sum
 from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import digest
 from refgame_env.gallery import Gallery
 from refgame_env.views import ListenerView
 from refgame_env.vocabulary import SPECIALS, Vocabulary
@@ -32,8 +30,6 @@ class PretrainedListener(Listener):
         self.check_pairing({}, kit.gallery, self.has_domain)
         bench = kit.workbench
         encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
-        if Path(model).is_dir():  # whose name does not say what it holds
-            encoder.key = digest(encoder.key, repr(ModelName(model)))
         self.features = features_of(bench.dataset, encoder)
         self.own, self.new_words = OwnWords(bench, kit.audience), new_words
         self.net = trained_word_sum(bench, self.features, self.own, kit.audience, epochs)
