@@ -14,6 +14,7 @@ from refgame_agents.settings import Settings, flatten
 from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
+from refgame_env.gallery import Gallery
 from refgame_experiments.config import Benchmark
 from refgame_experiments.output import RESULTS
 from refgame_experiments.records import ROUNDS, Record, read_records, to_frame
@@ -64,6 +65,14 @@ class Run:
     @cached_property
     def dataset(self) -> Dataset:
         return load_dataset(self.config.dataset, self.config.overrides["encoder"], self.device)
+
+    @property
+    def gallery(self) -> Gallery:
+        """The pictures as the players saw them. Only a user's folder can have changed."""
+        then = self.results["data_hashes"].get("pictures")
+        if then and then != self.dataset.fingerprints.get("pictures"):
+            raise RefgameError(f"the pictures of {self.config.dataset} have changed since the run")
+        return self.dataset.gallery
 
     def zoo(self, seed: int) -> "Zoo":
         from refgame_agents import Zoo

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from folders import make, pixels, rows
+from folders import make, name, pixels, rows
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support import quick, read_run, run_command
 
 import refgame_env as rg
@@ -142,3 +143,14 @@ def test_a_dataset_written_out_as_a_folder_is_the_same_dataset(tmp_path, monkeyp
     assert np.array_equal(np.take(images, theirs.rounds.target_image), ours.rounds.target_image)
     assert np.array_equal(np.sort(np.take(images, theirs.rounds.images)), ours.rounds.images)
     assert np.array_equal(theirs.gallery.picture(9), ours.gallery.picture(images[9]))
+
+
+def test_a_report_does_not_show_a_picture_that_the_players_never_saw(tmp_path, capsys):
+    folder, run = make(tmp_path / "data", rows(), draw=True), tmp_path / "run"
+    cheap = "--speakers=human", "--listener=blind", "--out", run
+    assert run_command(capsys, "benchmark", "--dataset", folder, *cheap).status == 0
+    assert run_command(capsys, "report", run).status == 0
+    assert "data:image/webp" in (run / "report.html").read_text("utf-8")
+    Image.fromarray(pixels(99)).save(folder / name(0))
+    assert run_command(capsys, "report", run).status == 0
+    assert "have changed since the run" in (run / "report.html").read_text("utf-8")

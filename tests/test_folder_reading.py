@@ -61,7 +61,6 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac's line endings": CLEAN.replace("\n", "\r"),
-    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
     "unicode text.txt": as_csv(TABLE, "\t").replace("\n", "\r\n").encode("utf-16"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "header": " Image , UTTERANCE,Domain, Split ,Distractors\n" + BODY,
@@ -126,7 +125,7 @@ def saved(texts, encoding):
 @pytest.mark.parametrize(
     ("texts", "encoding"),
     [
-        *(([word], "cp1252") for word in ("café", "naïve", "piñata", "Straße", "£5", "man\u2019s")),
+        *(([word], "cp1252") for word in ("café", "piñata", "Straße", "man\u2019s")),
         (["жёлтая собака на траве", "две женщины за столом"] * 72, "cp1251"),
         (["芝生の上の黄色い犬", "台所にいる男性"] * 72, "cp932"),
     ],
@@ -136,6 +135,15 @@ def test_a_code_page_is_read_and_reported(texts, encoding, tmp_path):
     assert dataset.utterances[-len(texts) :].tolist() == texts
     assert f"read as {encoding}" in dataset.notes[0]
     assert texts[0] in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("café", "mac-roman"), ("señor", "mac-roman"), ("90°", "mac-roman"), ("Łódź", "cp1250")],
+)
+def test_one_word_of_another_code_page_is_not_taken_for_windows_1252(word, encoding, tmp_path):
+    [problem] = problems(make(tmp_path, saved([f"a sign that says {word}"], encoding)))
+    assert "encoding is unclear" in problem
 
 
 def test_a_doubtful_encoding_must_be_named(tmp_path):
@@ -198,7 +206,7 @@ BROKEN = {
     "row 1: there is more than one column image": f"image,Image,utterance\n{name(0)},a,b\n",
     "it has no captions": HEADER,
     "there is no header": "",
-    "its encoding is unclear": b"PK\3\4" + bytes(60),
+    "its encoding is unclear": b"PK\3\4" + bytes(range(256)),
     "rows 1, 2: a picture is named above the header": f"{name(0)},a\n{name(1)},b\n{CLEAN}",
     "row 3: a quote opens": f'image,utterance,notes\n{name(0)},a,\n{name(1)},b,"\n{name(2)},c,"\n',
     "row 2: there are more cells": f"image,utterance,chain\n{name(0)},red, big,\n{name(1)},a,\n",

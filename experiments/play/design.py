@@ -116,5 +116,5 @@ def _pictures(run: Run, names: set[str]) -> dict[str, bytes]:
     if not run.dataset.gallery.has_pictures:
         note("the dataset has no pictures, so participants will see the candidates' ids")
         return {}
-    album = Album(run.dataset.gallery, PLAYING_SIDE)
+    album = Album(run.gallery, PLAYING_SIDE)
     return {name: album.webp(name) for name in names}

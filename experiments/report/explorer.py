@@ -80,9 +80,7 @@ def _pictures(run: Run, names: list[str], room: int) -> tuple[list[dict[str, str
     """The pictures, or else their names alone and the reason."""
     side = math.sqrt(max(room, 0) / max(len(names), 1) / _BYTES_PER_PIXEL)
     try:
-        album = Album(
-            run.dataset.gallery, int(min(max(side, _SMALLEST_SIDE), _LARGEST_SIDE)), _QUALITY
-        )
+        album = Album(run.gallery, int(min(max(side, _SMALLEST_SIDE), _LARGEST_SIDE)), _QUALITY)
         contents = list(map(album.webp, names[:1]))  # alone, as it may start a download
         with ThreadPoolExecutor() as pool:
             contents += pool.map(album.webp, names[1:])

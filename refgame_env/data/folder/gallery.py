@@ -30,7 +30,9 @@ class FolderGallery(Gallery):
         self._paths, self._stamps = paths, list(map(stamp, paths))
         self._given, self._encoder, self._device = features, encoder, device
         source = (encoder, code_digest(__name__)) if features is None else array_digest(features)
-        super().__init__(ids, digest(ids, array_digest(hashes), source))
+        self.contents = digest(ids, array_digest(hashes))
+        """Of the pictures alone, so a later release has the same for the same pictures."""
+        super().__init__(ids, digest(self.contents, source))
 
         first: dict[bytes, int] = {}
         contents = hashes if self.has_pictures else self.features

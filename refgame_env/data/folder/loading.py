@@ -86,6 +86,7 @@ def _finish(name: str, draft: Draft, most_words: int) -> Dataset:
     vocabulary = choose_words(texts, rounds, most_words, draft.notes)
     source = digest(rounds, len(vocabulary))
     dataset = Dataset(name, draft.gallery, _chains(draft), source, draft.notes)
+    dataset.fingerprints = {**dataset.fingerprints, "pictures": draft.gallery.contents}
     dataset.vocabulary = vocabulary
     dataset.splits = tuple(sorted(dataset.splits, key=SPLITS.index))
     return dataset
