@@ -81,7 +81,7 @@ def test_a_stages_own_error_is_not_blamed_on_the_cache_and_frees_the_entry(empty
         ({"speaker.epochs": 7}, {"speaker", "practice", "simulator"}),
         ({"seed": 1}, {"speaker", "listener", "practice", "simulator"}),
     ],
-    ids=str,
+    ids=lambda value: "+".join(sorted(value)),
 )
 def test_a_change_rebuilds_what_depends_on_it_and_no_more(empty_home, change, rebuilt):
     tiny_zoo().speaker("audience-aware", audience="sea")
