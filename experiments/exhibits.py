@@ -65,7 +65,7 @@ def render_exhibits(exhibits: Mapping[str, Table | Plot]) -> dict[str, bytes]:
     for name, exhibit in exhibits.items():
         if isinstance(exhibit, Table):
             files[f"{name}.md"] = exhibit.markdown().encode()
-            files[f"{name}.tex"] = exhibit.latex(fit=True).encode()
+            files[f"{name}.tex"] = exhibit.latex().encode()
             files[f"{name}.csv"] = exhibit.csv()
         else:
             files[f"{name}.png"] = _picture(exhibit.figure, format="png")

@@ -12,6 +12,7 @@ from refgame_experiments.table import Table
 Results = Mapping[str, Any]
 
 _MISSING = "-"
+_FEW_EMPTY = 0.5
 _DRIFT = {
     "bystander": "Bystander",
     "clip": "CLIP",
@@ -48,7 +49,8 @@ def _accuracy(results: Results) -> Table:
     run, summary, columns = results["benchmark"], results["summary"], _columns(results)
     is_table_3 = paper.applies_to(Benchmark(**run))
     paper_columns = columns if is_table_3 else {}
-    has_empty = any((figures.get("empty") or {}).get("mean") for figures in summary.values())
+    most_empty = max(figures.get("empty", {"mean": 0})["mean"] for figures in summary.values())
+    has_empty = most_empty >= _FEW_EMPTY
     rows = []
     for speaker, figures in summary.items():
         reported = paper.ACCURACY.get(speaker)
@@ -78,6 +80,8 @@ def _accuracy(results: Results) -> Table:
         rows,
         f"{PurePath(run['dataset']).name}, {results['rounds']:,} {run['split']} rounds{withheld}, "
         f"{run['listener']} listener, {seeds}. Chance is {100 / results['candidates']:.1f}."
+        + f" Up to {most_empty:.2g}% of a speaker's utterances were empty."
+        * (0 < most_empty < _FEW_EMPTY)
         + _near_chance(results),
     )
 

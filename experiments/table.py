@@ -37,8 +37,10 @@ _BEYOND_PDFLATEX = re.compile(
 )
 # Scales a table down, and never up, to the page.
 _FIT = (
+    r"\ifdefined\resizebox\def\fit#1{%",
     r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
-    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}}\else\def\fit#1{#1}\fi",
+    r"\fit{%",
 )
 _SIGNED_FIGURE = re.compile(r"[+-][\d.,]+%?( \[[+-]?[\d.]+, [+-]?[\d.]+\])?")
 
@@ -75,22 +77,22 @@ class Table:
         note = f"\n{_markdown(self.note)}\n" if self.note else ""
         return f"## {_markdown(self.title)}\n\n{lines}{note}"
 
-    def latex(self, fit: bool = False) -> str:
-        """Needs the `booktabs` package, and `graphicx` to `fit` the page."""
+    def latex(self) -> str:
+        """Needs the `booktabs` package. With `graphicx`, it shrinks to fit the page."""
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
         # LaTeX numbers a table itself.
         title = re.sub(r"^(?:Table|Figure) \d+[ab]?: (.)", lambda m: m[1].upper(), self.title)
         lines = [
             r"\begin{table}",
             r"\centering",
-            *(_FIT if fit else ()),
+            *_FIT,
             rf"\begin{{tabular}}{{{''.join(map(self._latex_column, range(len(self.header))))}}}",
             r"\toprule",
             header,
             r"\midrule",
             *rows,
             r"\bottomrule",
-            r"\end{tabular}" + "}}" * fit,
+            r"\end{tabular}}",
             rf"\caption{{{_latex(f'{title}. {self.note}'.strip())}}}",
             r"\end{table}",
         ]

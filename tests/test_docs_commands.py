@@ -13,14 +13,14 @@ from refgame_experiments import cli
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMALLER = {
-    "benchmark": ["--preset=quick", "--set=precision=float64", "--limit=30"],
+    "benchmark": ["--preset=quick", "--set=precision=float64", "--limit=30", "--seeds=1"],
     "analyze": ["--sample=10"],
     "play": ["--port=0"],
     "sweep": ["--dry-run"],  # tests/test_sweep*.py run the jobs
 }
-# These only have to parse. `pragmatics` downloads its listener, and `birds` is the reader's own.
-NEED_A_DOWNLOAD = re.compile(
-    r"benchmark(?!.* --dataset shapes)|photobook|pragmatics|pretrained|vlm|birds|steering\.rate="
+# These need a download, the reader's own data, a study's answers or a finished sweep.
+ONLY_PARSED = re.compile(
+    r"benchmark(?!.* --dataset shapes)|photobook|pragmatics|pretrained|vlm|birds|compare studies|steering\.rate="
 )
 
 
@@ -40,6 +40,6 @@ def test_commands_run(page, tmp_path, monkeypatch, capsys):
     Path("mine.py").write_text(speaker)
     for command in commands(page):
         assert cli._parser().parse_args(command).command
-        if not NEED_A_DOWNLOAD.search(" ".join(command)):
+        if not ONLY_PARSED.search(" ".join(command)):
             outcome = run_command(capsys, *command, *SMALLER.get(command[0], []))
             assert outcome.status == 0, (command, outcome.err)

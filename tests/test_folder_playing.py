@@ -152,5 +152,5 @@ def test_a_report_does_not_show_a_picture_that_the_players_never_saw(tmp_path, c
     assert run_command(capsys, "report", run).status == 0
     assert "data:image/webp" in (run / "report.html").read_text("utf-8")
     Image.fromarray(pixels(99)).save(folder / name(0))
-    assert run_command(capsys, "report", run).status == 0
-    assert "have changed since the run" in (run / "report.html").read_text("utf-8")
+    assert "have changed since the run" in run_command(capsys, "report", run).err
+    assert "data:image/webp" not in (run / "report.html").read_text("utf-8")

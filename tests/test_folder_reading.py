@@ -61,6 +61,7 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac's line endings": CLEAN.replace("\n", "\r"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
     "unicode text.txt": as_csv(TABLE, "\t").replace("\n", "\r\n").encode("utf-16"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "header": " Image , UTTERANCE,Domain, Split ,Distractors\n" + BODY,

@@ -53,7 +53,7 @@ def test_ask_wants_one_text_per_round(texts):
 
 def test_test_rounds_are_refused_to_all_but_oracles():
     rounds, kit = some_rounds(tiny_zoo(), 2, "test_seen"), kit_of()
-    mixed = rounds.concatenate([kit.data("train")[:1], rounds])
+    mixed = kit.workbench.dataset.rounds[[kit.data("train").ids[0], *rounds.ids]]
     for attempt in (
         lambda: kit.data("test_seen"),
         lambda: kit.human_utterances(rounds),

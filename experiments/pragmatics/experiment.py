@@ -92,7 +92,7 @@ def _describe(config: Pragmatics, lab: Lab) -> dict[str, Any]:
 def _save(summary: Summary, results: dict[str, Any], model: str, folder: Path) -> None:
     made = tables(summary, model)
     save_exhibits(made | plots(summary), folder)
-    markdown, latex = zip(*((t.markdown(), t.latex(fit=True)) for t in made.values()), strict=True)
+    markdown, latex = zip(*((t.markdown(), t.latex()) for t in made.values()), strict=True)
     (folder / "tables.md").write_text("\n".join(markdown), encoding="utf-8")
     (folder / "tables.tex").write_text("\n".join(latex), encoding="utf-8")
     content = msgspec.json.encode(results | {"summary": summary}, enc_hook=float)  # NumPy floats

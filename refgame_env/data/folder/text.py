@@ -8,7 +8,7 @@ import chardet
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.preferences import FILE
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel writes, in the world's versions of Windows and on a Mac.
 _CODE_PAGES = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
@@ -28,7 +28,7 @@ def read_text(path: Path, named: str | None, complaints: Complaints, notes: list
         raise complaints.fatal(f"there is no encoding {quoted(encoding)}", file=FILE) from None
     except UnicodeError as error:
         raise complaints.fatal(f"it is not {encoding} ({error}); {_ADVICE}") from None
-    if not named and encoding not in _UNICODE:
+    if not named and encoding not in _UNICODE and not text.isascii():
         line = next(line for line in text.split("\n") if not line.isascii())
         shown = quoted(" ".join(word for word in line.split(" ") if not word.isascii()))
         notes.append(
@@ -41,7 +41,8 @@ def read_text(path: Path, named: str | None, complaints: Complaints, notes: list
 def _detect(data: bytes, complaints: Complaints) -> str:
     # All code pages agree on ASCII, which would drown the few words that tell them apart.
     lines = (line for line in data.splitlines() if not line.isascii())
-    telling = b" ".join(phrase for line in lines for phrase in _PHRASE.findall(line))
+    phrases = (phrase for line in lines for phrase in _PHRASE.findall(line))
+    telling = data if b"\0" in data else b" ".join(phrases)  # UTF-16 cannot be cut up by bytes
     if not telling:
         return "utf-8"
     verdict = chardet.detect(
