@@ -20,7 +20,8 @@ SMALLER = {
 }
 # These need a download, the reader's own data, a study's answers or a finished sweep.
 ONLY_PARSED = re.compile(
-    r"benchmark(?!.* --dataset shapes)|photobook|pragmatics|pretrained|vlm|birds|compare studies|steering\.rate="
+    r"benchmark(?!.* --dataset shapes)|photobook|pragmatics|pretrained|vlm"
+    r"|birds|compare studies|steering\.rate="
 )
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from refgame_agents.kit import Kit
 from refgame_agents.listeners.clip import ClipListener
+from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.workbench import Workbench
 from refgame_env import rules
 from refgame_env.progress import progress
@@ -43,7 +44,7 @@ class Judges:
     def __init__(self, bench: Workbench, clip_model: str, clip_rounds: int, seeds: int) -> None:
         self._bench, self._clip_rounds, self._seeds = bench, clip_rounds, seeds
         kit = Kit(bench, None)
-        self.clip = ClipListener(kit, clip_model) if clip_rounds else None
+        self.clip = ClipListener(kit, ModelName(clip_model)) if clip_rounds else None
         self.bystander, self.fluency = Bystander(kit), FluencyJudge(bench)
         self._image_of = {name: image for image, name in enumerate(kit.gallery.ids)}
 
