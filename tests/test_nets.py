@@ -6,10 +6,10 @@ import torch
 from support import some_rounds
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from refgame_agents.nets.layers import Dropout
 from refgame_agents.nets.recurrence import run_lstm
 from refgame_agents.nets.speaker import with_end
 from refgame_agents.nets.stepping import LstmDecoder
+from refgame_agents.nets.wide import ContextLinear, Dropout, in_round_numbers
 from refgame_env import SpeakerView, Utterances, rules
 from refgame_env.vocabulary import NO_MENTION, PAD, SOS
 
@@ -74,6 +74,27 @@ def test_a_wide_lstm_has_the_states_and_gradients_of_torchs():
 
     plain, _ = lstm(inputs, (start[None], start[None]))
     torch.testing.assert_close(outcome(run_lstm(lstm, inputs, start, real)), outcome(plain))
+
+
+def test_a_wide_context_layer_has_the_values_and_gradients_of_torchs():
+    torch.manual_seed(0)
+    layer, values = ContextLinear(40, 512), torch.randn(7, 40)
+
+    def outcome(result):
+        return result, torch.autograd.grad(result.sin().sum(), list(layer.parameters()))
+
+    plain = torch.nn.Linear.forward(layer, values)
+    torch.testing.assert_close(outcome(layer(values)), outcome(plain), atol=1e-4, rtol=1e-4)
+
+
+def test_rounding_the_number_of_rows_adds_few_and_changes_none():
+    given = set()
+    for rows in range(1, 600):
+        values = torch.arange(rows)[:, None]
+        result = in_round_numbers(lambda padded: given.add(len(padded)) or padded + 1, values)
+        assert torch.equal(result, values + 1)
+        assert max(given) <= rows * 1.125
+    assert len(given) < 60
 
 
 def test_wide_dropout_drops_its_share_and_keeps_the_mean():

@@ -7,13 +7,7 @@ from torch import Tensor, nn
 
 from refgame_env.vocabulary import PAD
 
-_WIDE = 512
 _ROWS_AT_ONCE = 128
-
-
-def is_wide(values: Tensor) -> bool:
-    """Whether a CPU is working at the paper's widths, where torch's own kernels fall behind."""
-    return values.is_cpu and values.shape[-1] >= _WIDE
 
 
 def standardize(values: Tensor) -> Tensor:
@@ -65,17 +59,6 @@ def attend_to_real(energies: Tensor, values: Tensor, entries: Tensor, real: Tens
         mode="sum",
         per_sample_weights=weights.masked_select(real).to(values.dtype),
     )
-
-
-class Dropout(nn.Dropout):
-    def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.p and is_wide(values)):
-            return super().forward(values)
-        # Torch spends 64 random bits on each value, on one thread. 16 are enough.
-        words = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        noise = words.view(torch.int16)[: values.numel()].view_as(values)
-        kept = noise >= int(self.p * 2**16) - 2**15
-        return values * kept.view(torch.uint8).to(values.dtype).mul_(1 / (1 - self.p))
 
 
 class WordPooling(nn.Module):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import CandidateScorer, Dropout, WordPooling, standardize, trim
+from refgame_agents.nets.layers import CandidateScorer, WordPooling, standardize, trim
+from refgame_agents.nets.wide import ContextLinear, Dropout
 from refgame_env.vocabulary import PAD, UNK
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class ListenerNet(nn.Module):
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         nn.init.uniform_(self.embed.weight[1:], -0.1, 0.1)
         self.hear = nn.Linear(size.embedding, size.hidden)
-        self.see_context = nn.Linear(candidates * features, size.hidden)
+        self.see_context = ContextLinear(candidates * features, size.hidden)
         # One layer over [word; context], in two halves so that the context is projected once.
         self.mix_word = nn.Linear(size.hidden, size.hidden)
         self.mix_context = nn.Linear(size.hidden, size.hidden, bias=False)

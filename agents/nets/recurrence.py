@@ -1,12 +1,13 @@
 """Running an LSTM over a padded batch."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from refgame_agents.nets.layers import is_wide
+from refgame_agents.nets.wide import in_round_numbers, is_wide
 
 
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, start: Tensor, real: Tensor) -> Tensor:
@@ -20,7 +21,8 @@ def run_lstm(lstm: nn.LSTM, inputs: Tensor, start: Tensor, real: Tensor) -> Tens
     places = torch.arange(real.numel()).view_as(real)
     packed = pack_padded_sequence(places, real.sum(dim=1).clamp(min=1), True, enforce_sorted=False)
     input_weight, own_weight, input_bias, bias = lstm.all_weights[0]
-    heard = nn.functional.linear(inputs.flatten(0, 1)[packed.data], input_weight, input_bias + bias)
+    hear = partial(nn.functional.linear, weight=input_weight, bias=input_bias + bias)
+    heard = in_round_numbers(hear, inputs.flatten(0, 1).index_select(0, packed.data))
     weight = own_weight.to(heard.dtype)
     before: list[Tensor] = []
     states = []
@@ -53,4 +55,6 @@ class _CreditWeight(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        return gradient, gradient.T @ torch.cat(context.before), None
+        fill = 0, 0, 0, -len(gradient) % 32  # for fewer kernels, as in `in_round_numbers`
+        gates, before = (nn.functional.pad(x, fill) for x in (gradient, torch.cat(context.before)))
+        return gradient, gates.T @ before, None

@@ -6,13 +6,13 @@ from torch import Tensor, nn
 
 from refgame_agents.nets.layers import (
     CandidateScorer,
-    Dropout,
     WordPooling,
     padding_of,
     standardize,
     trim,
 )
 from refgame_agents.nets.listener import Scene
+from refgame_agents.nets.wide import ContextLinear, Dropout
 from refgame_env.vocabulary import PAD
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class SimulatorNet(nn.Module):
         self.embed = nn.Embedding(words, h0_width, padding_idx=PAD)
         nn.init.xavier_uniform_(self.embed.weight[1:])
         self.see_context = nn.Sequential(
-            nn.Linear(candidates * features, size.hidden),
+            ContextLinear(candidates * features, size.hidden),
             nn.LeakyReLU(),
             nn.Linear(size.hidden, size.hidden),
             nn.LeakyReLU(),

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import Dropout, attend, standardize, trim
+from refgame_agents.nets.layers import attend, standardize, trim
 from refgame_agents.nets.recurrence import run_lstm
+from refgame_agents.nets.wide import ContextLinear, Dropout, in_round_numbers, is_wide
 from refgame_env.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class SpeakerNet(nn.Module):
         self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         self.see_target = nn.Linear(features, hidden)
-        self.see_context = nn.Linear(candidates * features, hidden)
+        self.see_context = ContextLinear(candidates * features, hidden)
         self.see_both = nn.Linear(2 * hidden, hidden)
         # A BiLSTM as two LSTMs: packed sequences would forgo the CPU's fused kernel.
         self.read_forward = nn.LSTM(size.embedding, hidden, batch_first=True)
@@ -100,7 +101,8 @@ class SpeakerNet(nn.Module):
         inputs = nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)
         words = self.dropout(self.embed(inputs)).to(plan.h0.dtype)
         hidden = run_lstm(self.decoder, words, plan.h0, tokens != PAD)
-        return self.logits(self.read_out(plan, hidden)[tokens != PAD])
+        read_out = self.read_out(plan, hidden)[tokens != PAD]
+        return in_round_numbers(self.logits, read_out) if is_wide(hidden) else self.logits(read_out)
 
     def log_probs(self, plan: Plan, tokens: Tensor) -> Tensor:
         """[B, T] each token's log-probability, and 0 for padding."""

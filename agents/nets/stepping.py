@@ -1,14 +1,14 @@
 """The speaker's decoder, one word at a time."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from refgame_agents.nets.layers import attend_to_real
 from refgame_agents.nets.recurrence import lstm_cell
 from refgame_agents.nets.speaker import Plan, SpeakerNet
+from refgame_agents.nets.wide import prepacked
 
 
 class LstmDecoder:
@@ -36,12 +36,12 @@ class _FrozenWeights:
 
     def __init__(self, net: SpeakerNet, words: int | None) -> None:
         input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
-        self.gates_of_word = _prepacked(input_weight, input_bias + bias)(net.embed.weight[:words])
-        self.recur = _prepacked(weight)
-        self.query = _prepacked(net.to_query.weight, net.to_query.bias)
+        self.gates_of_word = prepacked(input_weight, input_bias + bias)(net.embed.weight[:words])
+        self.recur = prepacked(weight)
+        self.query = prepacked(net.to_query.weight, net.to_query.bias)
         self.energy = net.energy.weight[0]
         word_bias = net.to_words.bias + net.unspoken
-        self.logits = _prepacked(net.to_words.weight[:words], word_bias[:words])
+        self.logits = prepacked(net.to_words.weight[:words], word_bias[:words])
 
 
 class FrozenDecoder:
@@ -71,27 +71,3 @@ class FrozenDecoder:
         self.plan_rows, self.real = plan_rows, real
         self.owners, places = real.nonzero(as_tuple=True)
         self.entries = plan_rows[self.owners] * real.shape[1] + places
-
-
-def _prepacked(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
-    """A linear map. oneDNN, given its weights in its own layout, is up to twice as fast."""
-    if not _suits_onednn(weight):
-        return partial(nn.functional.linear, weight=weight, bias=bias)
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
-
-    def linear(values: Tensor) -> Tensor:
-        # It compiles a kernel for each number of rows, so allow eight numbers in each doubling.
-        rows = values.shape[0]
-        if extra := -rows % (1 << max(rows.bit_length() - 4, 0)):
-            return linear(nn.functional.pad(values, (0, 0, 0, extra)))[:rows]
-        return torch.ops.mkldnn._linear_pointwise(values, packed, bias, "none", [], "")
-
-    return linear
-
-
-def _suits_onednn(weight: Tensor) -> bool:
-    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
-        return False
-    if weight.dtype == torch.bfloat16:
-        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return weight.dtype == torch.float32

@@ -3,6 +3,7 @@
 from functools import partial
 
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from refgame_agents.nets.listener import ListenerNet
 from refgame_agents.training.fit import Examples, fit_chooser
@@ -16,7 +17,7 @@ def trained_listener(bench: Workbench, domain: str | None) -> ListenerNet:
 
     def train(net: ListenerNet) -> None:
         def scores(batch: Examples) -> Tensor:
-            return net(net.look(bench.features[batch["images"]]), batch["tokens"])
+            return net(net.look(embedding(batch["images"], bench.features)), batch["tokens"])
 
         examples = human_examples(bench, "train", domain)
         validation = human_examples(bench, "val", domain)(0)

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.nets.listener import ListenerNet
@@ -35,7 +36,7 @@ def train_simulator(
 
     def scores(batch: Examples) -> Tensor:
         h0 = () if text_only else (batch["h0"],)
-        return net(net.look(bench.features[batch["images"]]), batch["tokens"], *h0)
+        return net(net.look(embedding(batch["images"], bench.features)), batch["tokens"], *h0)
 
     train, validation = (_observed(bench, model, ask, split) for split in ("train", "val"))
     size = bench.settings.text_simulator if text_only else bench.settings.simulator

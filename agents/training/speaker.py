@@ -3,6 +3,7 @@
 from functools import partial
 
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from refgame_agents.nets.layers import trim
 from refgame_agents.nets.speaker import SpeakerNet, with_end
@@ -34,7 +35,9 @@ def _train(bench: Workbench, net: SpeakerNet) -> None:
         return columns | {"length": longer}
 
     def log_likelihood(batch: Examples) -> Tensor:
-        plan = net.encode(bench.features[batch["images"]], batch["label"], batch["previous"])
+        plan = net.encode(
+            embedding(batch["images"], bench.features), batch["label"], batch["previous"]
+        )
         return net.log_probs(plan, with_end(trim(batch["tokens"]))).sum(dim=1) / mean_length
 
     fit(
