@@ -41,8 +41,9 @@ class LanguageModel:
 
     def decoder(self, plan: Plan, words: int | None = None) -> Decoder:
         """It gives the logits of the first `words` words, which are the commonest, or of all."""
-        if words is None and plan.h0.requires_grad:
-            return LstmDecoder(self.net, plan)  # slower, but gradients flow through it
+        is_learning = plan.h0.requires_grad or any(p.requires_grad for p in self.net.parameters())
+        if words is None and is_learning:
+            return LstmDecoder(self.net, plan)  # slower, but it follows updates and has gradients
         return FrozenDecoder(self.net, plan, words)
 
     def sample(

@@ -1,9 +1,7 @@
 """The benchmark: train what is lacking, play every speaker against every listener, save it all."""
 
 import dataclasses
-import platform
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -28,11 +26,15 @@ from refgame_experiments.output import prepare_folder, publishing
 from refgame_experiments.pairing import check_pairing
 from refgame_experiments.records import ROUNDS, read_records, to_frame
 from refgame_experiments.run import FORMAT
-from refgame_experiments.run_files import DRIFT, save_matches, save_results, with_lines_before
+from refgame_experiments.run_files import (
+    DRIFT,
+    provenance,
+    save_matches,
+    save_results,
+    with_lines_before,
+)
 from refgame_experiments.summary import summarize
 from refgame_experiments.validation import validate_listeners
-
-_VERSIONED = ("refgame", "numpy", "torch", "torchvision", "timm", "stable-baselines3")
 
 
 def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
@@ -90,9 +92,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
             "format": FORMAT,
             "benchmark": msgspec.to_builtins(dataclasses.asdict(config)),
             "settings": msgspec.to_builtins(zoo.settings),
-            "device": str(zoo.workbench.device),
-            "trained_in_bfloat16": zoo.workbench.trains_in_bfloat16,
-            "versions": {"python": platform.python_version()} | {p: version(p) for p in _VERSIONED},
+            **provenance(zoo.workbench, "torchvision", "timm", "stable-baselines3"),
             "data_hashes": dict(dataset.fingerprints),
             "data_notes": list(dataset.notes),
             "rounds": len(rounds),

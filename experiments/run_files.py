@@ -1,10 +1,12 @@
 """Writing the files of a run."""
 
 import json
-from collections.abc import Iterator, Sequence
+import platform
+from collections.abc import Collection, Iterator, Sequence
+from importlib.metadata import version
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
@@ -14,6 +16,10 @@ from refgame_experiments.match import Match
 from refgame_experiments.output import RESULTS
 from refgame_experiments.records import ROUNDS
 from refgame_experiments.run_tables import run_tables
+from refgame_experiments.table import Table
+
+if TYPE_CHECKING:
+    from refgame_agents.workbench import Workbench
 
 H0 = "h0.safetensors"
 DRIFT = "drift.jsonl"
@@ -35,9 +41,22 @@ def with_lines_before(matches: Sequence[Match]) -> Iterator[tuple[Match, int]]:
     return zip(matches, counts, strict=False)
 
 
-def save_results(results: dict[str, Any], folder: Path) -> None:
-    tables = list(run_tables(results))
+def provenance(bench: "Workbench", *packages: str) -> dict[str, Any]:
+    """What a run was made on, with the versions of these packages beside the usual ones."""
+    versions = {name: version(name) for name in ("refgame", "numpy", "torch", *packages)}
+    return {
+        "device": str(bench.device),
+        "trained_in_bfloat16": bench.trains_in_bfloat16,
+        "versions": {"python": platform.python_version()} | versions,
+    }
+
+
+def save_tables(tables: Collection[Table], folder: Path) -> None:
     (folder / "tables.md").write_text("\n".join(t.markdown() for t in tables), encoding="utf-8")
     (folder / "tables.tex").write_text("\n".join(t.latex() for t in tables), encoding="utf-8")
+
+
+def save_results(results: dict[str, Any], folder: Path) -> None:
+    save_tables(list(run_tables(results)), folder)
     save_heatmap(results["summary"], folder / "heatmap.png")
     (folder / RESULTS).write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")

@@ -1,5 +1,7 @@
 """The networks' shortcuts compute what the plain forms would."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -44,6 +46,18 @@ def test_a_frozen_decoder_follows_repeated_and_dropped_rows(zoo, view):
         for decoder in frozen, plain:
             decoder.keep(torch.tensor(rows))
         torch.testing.assert_close(frozen.advance(words), plain.advance(words))
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+def test_a_copy_of_the_language_model_speaks_with_its_latest_weights(zoo, view, trainable):
+    model = copy.copy(zoo.language_model)
+    model.net = copy.deepcopy(model.net).requires_grad_(trainable)
+    plan = zoo.language_model.encode(view)
+    assert (model.sample(plan, view.rounds.keys) != 9).any()
+    weights = copy.deepcopy(model.net.state_dict())
+    weights["to_words.bias"][9] = 1e3
+    model.net.load_state_dict(weights)
+    assert (model.sample(plan, view.rounds.keys) == 9).all()
 
 
 def test_gradients_reach_h0_through_a_decoder(zoo, view):

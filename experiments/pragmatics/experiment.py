@@ -1,7 +1,5 @@
 """The poster's experiment: train what is lacking, play the test games, save it all."""
 
-import platform
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -25,8 +23,7 @@ from refgame_experiments.pragmatics.tables import tables
 from refgame_experiments.pragmatics.worlds import TEST, FileWorld, GeneratedWorld
 from refgame_experiments.records import ROUNDS, read_records
 from refgame_experiments.run import FORMAT
-
-_VERSIONED = ("refgame", "numpy", "torch", "transformers")
+from refgame_experiments.run_files import provenance, save_tables
 
 
 def open_lab(config: Pragmatics) -> Lab:
@@ -80,9 +77,7 @@ def _describe(config: Pragmatics, lab: Lab) -> dict[str, Any]:
         "format": FORMAT,
         "pragmatics": config,
         "settings": lab.settings,
-        "device": str(lab.workbench.device),
-        "trained_in_bfloat16": lab.workbench.trains_in_bfloat16,
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _VERSIONED},
+        **provenance(lab.workbench, "transformers"),
         "data_hashes": lab.world.hashes,
         "rounds": len(lab.world.dataset.split(TEST)),
         "vocabulary": len(lab.pieces),
@@ -92,8 +87,6 @@ def _describe(config: Pragmatics, lab: Lab) -> dict[str, Any]:
 def _save(summary: Summary, results: dict[str, Any], model: str, folder: Path) -> None:
     made = tables(summary, model)
     save_exhibits(made | plots(summary), folder)
-    markdown, latex = zip(*((t.markdown(), t.latex()) for t in made.values()), strict=True)
-    (folder / "tables.md").write_text("\n".join(markdown), encoding="utf-8")
-    (folder / "tables.tex").write_text("\n".join(latex), encoding="utf-8")
+    save_tables(made.values(), folder)
     content = msgspec.json.encode(results | {"summary": summary}, enc_hook=float)  # NumPy floats
     (folder / RESULTS).write_bytes(msgspec.json.format(content, indent=1) + b"\n")
