@@ -54,9 +54,8 @@ def test_a_copy_of_the_language_model_speaks_with_its_latest_weights(zoo, view, 
     model.net = copy.deepcopy(model.net).requires_grad_(trainable)
     plan = zoo.language_model.encode(view)
     assert (model.sample(plan, view.rounds.keys) != 9).any()
-    weights = copy.deepcopy(model.net.state_dict())
-    weights["to_words.bias"][9] = 1e3
-    model.net.load_state_dict(weights)
+    with torch.no_grad():
+        model.net.to_words.bias[9] = 1e3
     assert (model.sample(plan, view.rounds.keys) == 9).all()
 
 

@@ -35,7 +35,7 @@ class _FrozenWeights:
     """A frozen decoder's weights, arranged once for all its steps, for the first `words` words."""
 
     def __init__(self, net: SpeakerNet, words: int | None, edits: int) -> None:
-        """`edits` tells a network from itself before other weights were loaded into it."""
+        """`edits` tells a network from itself before its weights were changed in place."""
         input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
         self.gates_of_word = prepacked(input_weight, input_bias + bias)(net.embed.weight[:words])
         self.recur = prepacked(weight)
@@ -49,7 +49,7 @@ class FrozenDecoder:
     """The same logits as `LstmDecoder`'s, with no work on padding and no copies of the memory."""
 
     def __init__(self, net: SpeakerNet, plan: Plan, words: int | None) -> None:
-        self.weights = _FrozenWeights(net, words, net.to_words.weight._version)
+        self.weights = _FrozenWeights(net, words, sum(p._version for p in net.parameters()))
         self.memory = plan.memory.flatten(0, 1)
         self.hidden = self.cell = plan.h0
         self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device), ~plan.padding)
