@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from refgame_env.errors import RefgameError, require_one_of
 from refgame_experiments.paper import BERTSCORE_MODEL
 
 # In the order shown. A part's exhibits are called PART or PART-SOMETHING.
@@ -38,6 +37,8 @@ class Analysis:
     device: str = "auto"
 
     def __post_init__(self) -> None:
+        from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
+
         for name, count in ("sample", self.sample), ("probe-rounds", self.probe_rounds):
             if count is not None and count < 1:
                 raise RefgameError(f"--{name} must be at least 1, not {count}")

@@ -9,7 +9,7 @@ from refgame_experiments.commands import options
 
 
 def add_options(parser: ArgumentParser) -> None:
-    default, option = Analysis(), parser.add_argument
+    default, option = Analysis, parser.add_argument  # an instance would import its checks
     option("run", type=Path, metavar="RUN", help="a benchmark's folder; writes RUN/analysis")
     option(
         "--only",

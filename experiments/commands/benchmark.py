@@ -26,7 +26,6 @@ def add_options(parser: ArgumentParser) -> None:
     )
     options.add_preset(parser)
     options.add_seeds(parser)
-    option("--first-seed", type=int, default=0, metavar="SEED", help="seeds count from here (0)")
     option("--split", help="train, val, test_seen or test_unseen (the first test split)")
     option("--limit", type=int, metavar="ROUNDS", help="play this many, evenly over the domains")
     option(

@@ -21,6 +21,8 @@ def add_device(parser: ArgumentParser) -> None:
 def add_seeds(parser: ArgumentParser) -> None:
     summary = "each seed trains its own models (%(default)s)"
     parser.add_argument("--seeds", type=int, default=1, metavar="COUNT", help=summary)
+    summary = "seeds count from here (%(default)s)"
+    parser.add_argument("--first-seed", type=int, default=0, metavar="SEED", help=summary)
 
 
 def add_overrides(parser: ArgumentParser, listed: str = "`refgame settings` lists them") -> None:

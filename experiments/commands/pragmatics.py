@@ -12,7 +12,6 @@ def add_options(parser: ArgumentParser) -> None:
     default, option = Pragmatics(), parser.add_argument
     option("--preset", default=default.preset, help="quick or default (%(default)s)")
     options.add_seeds(parser)
-    option("--first-seed", type=int, default=0, metavar="SEED", help="seeds count from here (0)")
     option(
         "--clip-seeds",
         type=int,
