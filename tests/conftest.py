@@ -1,6 +1,7 @@
 """Fixtures for every test. Plain functions and made-up data are in `support.py`."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,17 @@ def home(tmp_path_factory):
         patch.setenv("REFGAME_HOME", str(folder))
         patch.setenv(SOURCE_VARIABLE, source)
         yield folder
+
+
+@pytest.fixture(scope="session")
+def first_import_path():
+    return tuple(sys.path)
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(first_import_path, monkeypatch):
+    """Loading a plug-in adds its folder, where a later test would find the wrong `mine.py`."""
+    monkeypatch.setattr(sys, "path", list(first_import_path))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The small commands, and the one line that each mistake gets."""
 
-import sys
 
 import pytest
 from support import QUICK_RUN, run_command
@@ -67,7 +66,6 @@ def folder(tmp_path, monkeypatch):
     for name, text in USER_FILES.items():
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     return tmp_path
 
 

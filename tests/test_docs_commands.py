@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -36,7 +35,6 @@ def commands(page):
 )
 def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])  # or later tests would import this `mine.py`
     monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", lambda s: s.server_close())
     shutil.copytree(ROOT / "examples", "examples")
     [speaker] = re.findall(r"```python\n([^`]*class Terse[^`]*)", PAGES[0].read_text("utf-8"))

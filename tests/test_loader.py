@@ -50,7 +50,6 @@ def written(source, options):
 def folder(tmp_path, monkeypatch, empty_home):
     """A user's working directory."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     yield tmp_path
     sys.modules.pop("mine", None)
 
