@@ -28,17 +28,18 @@ class World(NamedTuple):
     by_participant: float = 0.0
 
 
+SEED_SHIFTS = {"do not differ": 0, "differ a little": 0.02, "differ": 0.04, "differ widely": 0.08}
 WORLDS = [
     World("1 seed"),
     World("1 seed, independent rounds", by_picture=0),
     World("17 pictures", pictures=17, by_picture=0.15),
     World("100 rounds", rounds=100),
     World("Near the ceiling", accuracy=0.97, gain=0.01, by_picture=0.007),
-    World("2 seeds", seeds=2, by_seed=0.02),
-    World("3 seeds", seeds=3, by_seed=0.02),
-    World("5 seeds", seeds=5, by_seed=0.02),
-    World("5 seeds that do not differ", seeds=5),
-    World("5 seeds that differ widely", seeds=5, by_seed=0.08),
+    *(
+        World(f"{seeds} seeds that {how}", seeds=seeds, by_seed=shift)
+        for seeds in (2, 3, 5)
+        for how, shift in SEED_SHIFTS.items()
+    ),
     World(
         "Study of 5 who differ widely", pictures=40, rounds=40, participants=5, by_participant=0.11
     ),

@@ -8,7 +8,7 @@ import pytest
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
-from interval_coverage import WORLDS, coverage, simulate
+from interval_coverage import WORLDS, World, coverage, simulate
 from support import quick
 
 from refgame_experiments import statistics
@@ -73,8 +73,22 @@ def test_holm_steps_down_and_passes_over_what_was_not_tested():
     assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.6], nan_ok=True)
 
 
-@pytest.mark.parametrize("name", ["1 seed", "5 seeds that differ widely", "Study of 8"])
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_nothing_is_bolder_than_students_t_over_the_seeds_alone(seeds):
+    random, world = np.random.default_rng(0), World("", rounds=120, seeds=seeds, by_seed=0.03)
+    for _ in range(15):
+        arms = list(simulate(world, random))
+        first, second = (arm.groupby("seed")["correct"].mean() for arm in arms)
+        if (first - second).round(9).nunique() == 1:
+            continue
+        test = scipy.stats.ttest_rel(first, second)
+        gap, p = statistics.difference(*arms, "correct", statistics.POOLED)
+        assert gap.high >= test.confidence_interval().high - 1e-9 and p >= test.pvalue - 1e-9
+        assert (p < 0.05) == (not gap.low <= 0 <= gap.high)
+
+
+@pytest.mark.parametrize("name", ["1 seed", "2 seeds that differ", "Study of 8"])
 def test_intervals_cover_at_about_their_stated_rate(name):
     [world] = [world for world in WORLDS if world.name == name]
     for covered in coverage(world._replace(rounds=min(world.rounds, 600)), repeats=200):
-        assert 90 <= covered <= 99
+        assert 92 <= covered <= 99
