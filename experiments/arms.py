@@ -10,6 +10,7 @@ import pandas as pd
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_experiments.play import plan
 from refgame_experiments.play.answers import ANSWERS, read_answers
+from refgame_experiments.pragmatics.config import HELD_OUT
 from refgame_experiments.records import Record, to_frame
 from refgame_experiments.run import Run
 
@@ -62,10 +63,12 @@ def _run(folder: Path) -> tuple[pd.DataFrame, bool, set[str]]:
 
     rounds = to_frame(records())
     rounds["candidates"] = candidates
+    if "pragmatics" in run.results:  # as in its own tables, no teacher scores a speaker
+        rounds = rounds[rounds["listener"].str.startswith(HELD_OUT)]
     has_domain = bool(run.results.get("listener_has_domain"))
     # A listener without a domain is recorded by name, which would keep two from pairing.
     if not has_domain and rounds["listener"].nunique() == 1:
-        rounds["listener"] = ""
+        rounds = rounds.assign(listener="")
     return rounds, has_domain, dataset
 
 

@@ -40,6 +40,8 @@ class Run:
             raise RefgameError(f"{path} is damaged, or was not written by refgame") from None
         if version != FORMAT:
             raise RefgameError(f"{path} has format {version!r}; upgrade refgame to read it")
+        if "sweep" in self.results:
+            raise RefgameError(f"{folder} is a sweep; name a run inside {self.folder / 'points'}")
 
     @cached_property
     def config(self) -> Benchmark:

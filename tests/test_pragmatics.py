@@ -14,12 +14,14 @@ from support import entries, play_episode, read_run, run_command
 from refgame_agents.pragmatic.nets import SpeakerNet
 from refgame_agents.pragmatic.straight_through import Draft, GumbelNoise, relax
 from refgame_env import ReferenceParallelEnv, Utterances, load_dataset, rules
+from refgame_experiments.comparison import compare
 from refgame_experiments.exhibits import read_exhibits
 from refgame_experiments.pragmatics.conditions import Condition
-from refgame_experiments.pragmatics.config import Pragmatics
+from refgame_experiments.pragmatics.config import HELD_OUT, Pragmatics
 from refgame_experiments.pragmatics.experiment import open_lab, run_pragmatics
 from refgame_experiments.pragmatics.uncertainty import calibration_error, uncertainty_columns
-from refgame_experiments.pragmatics.worlds import HELD_OUT, TEACHER
+from refgame_experiments.pragmatics.worlds import TEACHER
+from refgame_experiments.statistics import Estimate
 
 TINY = {
     "pictures.train": 48,
@@ -237,6 +239,20 @@ def test_the_results_follow_from_the_saved_rounds(run, lab):
         assert (run / f"{name}.tex").read_bytes() in (run / "tables.tex").read_bytes()
     for exhibit in read_exhibits(run):
         assert (run / f"{exhibit.name}.{'csv' if exhibit.table else 'pdf'}").exists()
+
+
+def test_compare_agrees_with_the_runs_own_figures(run):
+    summary = read_run(run)[1]["summary"]
+    names = [Condition(2, 300, teacher).name for teacher in (None, "ds", "ensemble", "da")]
+    tables = compare([run], names, against=names[0])
+    scores = {s["speaker"]: Estimate(*s["held_out"]).text() for s in summary["speakers"]}
+    assert {row[0]: row[-1] for row in tables["accuracy"].rows} == {n: scores[n] for n in names}
+    gaps = {
+        Condition(*c["first"]).name: Estimate(c["held_out"][0], np.nan, np.nan).text(sign="+")
+        for c in summary["contrasts"]
+        if Condition(*c["second"]).name == names[0]
+    }
+    assert {row[0]: row[-2].split()[0] for row in tables["differences"].rows} == gaps
 
 
 def test_a_rerun_trains_and_embeds_nothing(run, siglip, home, capsys):

@@ -103,6 +103,8 @@ def test_points_are_ordinary_runs_and_the_table_holds_their_figures(project, mon
     status, out, _ = project.sweep(GRID)
     assert (status, project.played) == (0, [(0, 0), (0, 1), (1, 0), (1, 1)])
     assert out.count("2 of 2") == 4
+    refusal = run_command(project.capsys, "compare", project.out)
+    assert refusal.status == 2 and str(project.out / "points") in refusal.err
 
     monkeypatch.chdir(project.folder)
     direct = run_benchmark(read_sweep("grid.toml").points[1].config, "direct")

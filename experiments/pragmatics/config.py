@@ -7,6 +7,8 @@ from typing import Any
 from refgame_agents.catalog import DEFAULT_CLIP
 
 DS, ENSEMBLE, DA = TEACHERS = "ds", "ensemble", "da"
+HELD_OUT = "held-out"
+"""Begins the name of each listener that scores speakers and teaches none."""
 
 
 @dataclass(frozen=True)

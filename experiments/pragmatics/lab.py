@@ -12,8 +12,8 @@ from refgame_agents.workbench import Workbench
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError, require_one_of
 from refgame_experiments.pragmatics.conditions import Condition
-from refgame_experiments.pragmatics.config import DA, DS, TEACHERS
-from refgame_experiments.pragmatics.worlds import HELD_OUT, TEACHER, World
+from refgame_experiments.pragmatics.config import DA, DS, HELD_OUT, TEACHERS
+from refgame_experiments.pragmatics.worlds import TEACHER, World
 
 
 class Lab:

@@ -8,9 +8,9 @@ from refgame_env.rounds import Rounds
 from refgame_env.utterances import Utterances
 from refgame_experiments.pragmatics import probes
 from refgame_experiments.pragmatics.conditions import Condition
-from refgame_experiments.pragmatics.config import DA
+from refgame_experiments.pragmatics.config import DA, HELD_OUT
 from refgame_experiments.pragmatics.lab import Lab
-from refgame_experiments.pragmatics.worlds import HELD_OUT, TEST
+from refgame_experiments.pragmatics.worlds import TEST
 from refgame_experiments.records import Record, to_records
 
 

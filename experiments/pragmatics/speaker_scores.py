@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from refgame_experiments import statistics
 from refgame_experiments.pragmatics.conditions import Condition
-from refgame_experiments.pragmatics.config import DA, DS
+from refgame_experiments.pragmatics.config import DA, DS, HELD_OUT
 from refgame_experiments.pragmatics.probes import CAPTIONS
-from refgame_experiments.pragmatics.worlds import HELD_OUT
 from refgame_experiments.statistics import Estimate
 
 _SAMPLES = 4
@@ -44,10 +43,8 @@ def scores(
 ) -> Iterator[Score]:
     for condition in (None, *conditions):
         name = condition.name if condition else CAPTIONS
-        judged, by_da = (
-            _judged(rounds, name),
-            rounds[(rounds.speaker == name) & (rounds.listener == DA)],
-        )
+        judged = _judged(rounds, name)
+        by_da = rounds[(rounds.speaker == name) & (rounds.listener == DA)]
         said = judged.drop_duplicates(["seed", "round_id"])
         words = said.assign(word=said.utterance.str.split()).explode("word").dropna(subset="word")
         words = words.assign(known=words.word.isin(domain))

@@ -10,9 +10,10 @@ from refgame_env.data.shapeworld_files import distinct_hashes, read_shapeworld
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_env.randomness import derive_seed
+from refgame_experiments.pragmatics.config import HELD_OUT
 
 TEST = "test_unseen"
-TEACHER, HELD_OUT = "teacher", "held-out"
+TEACHER = "teacher"
 _LEARNERS = ("speaker", TEACHER, HELD_OUT)
 _LISTENERS_VALIDATION_PICTURES = 240
 
