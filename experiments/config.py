@@ -34,14 +34,14 @@ class Benchmark:
 
 def check_config(config: Benchmark) -> None:
     from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
+    from refgame_env.options import require_integer
 
     require_one_of("source of previous mentions", config.previous, ("human", "none"))
-    for name, count in ("seeds", config.seeds), ("limit", config.limit):
-        if count is not None and count < 1:
-            raise RefgameError(f"--{name} must be at least 1, not {count}")
-    for name, count in ("clip-rounds", config.clip_rounds), ("first-seed", config.first_seed):
-        if count < 0:
-            raise RefgameError(f"--{name} cannot be {count}")
+    require_integer("--seeds", config.seeds, least=1)
+    require_integer("--first-seed", config.first_seed, least=0)
+    require_integer("--clip-rounds", config.clip_rounds, least=0)
+    if config.limit is not None:
+        require_integer("--limit", config.limit, least=1)
     if not config.speakers or isinstance(config.speakers, str):
         raise RefgameError("name at least one speaker, in a list")
     for speaker in config.speakers:

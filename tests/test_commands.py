@@ -1,6 +1,5 @@
 """The small commands, and the one line that each mistake gets."""
 
-
 import pytest
 from support import QUICK_RUN, run_command
 
@@ -8,6 +7,7 @@ from refgame_agents.catalog import LISTENERS, SPEAKERS
 from refgame_agents.presets import PRESETS, preset
 from refgame_agents.settings import flatten
 from refgame_env import load_dataset
+from refgame_experiments import cli
 
 USER_FILES = {
     "typo.py": "def broken(:\n",
@@ -33,9 +33,9 @@ MISTAKES = {
     "--split=test": "test_seen",
     "--device=tpu": "choose from auto",
     "--previous=own": "choose from human, none",
-    "--seeds=0": "--seeds must be at least 1",
+    "--seeds=0": "--seeds must be an integer of at least 1",
     "--seeds=many": "--seeds",
-    "--limit=-1": "--limit must be at least 1",
+    "--limit=-1": "--limit must be an integer of at least 1",
     "--colour": "--colour",
     "--set=steps": "NAME=VALUE",
     "--set=steps=3": "steering.steps",
@@ -89,6 +89,15 @@ def test_a_mistake_gets_one_line_and_a_non_zero_exit(folder, capsys, argument, a
 def test_other_commands_mistakes_get_one_line_too(capsys, command):
     status, out, err = run_command(capsys, *command.split())
     assert (status, out, len(err.splitlines())) == (2, "", 1)
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [("analyze run", "only"), ("pragmatics", "listeners"), ("compare run", "speakers")],
+)
+def test_every_list_of_names_is_split_alike(command, option):
+    args = cli._parser().parse_args([*command.split(), f"--{option}=a[x=1,y=2], b,"])
+    assert getattr(args, option) == ["a[x=1,y=2]", "b"]
 
 
 def test_traceback_shows_the_whole_error(folder, capsys):

@@ -38,10 +38,11 @@ class Analysis:
 
     def __post_init__(self) -> None:
         from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
+        from refgame_env.options import require_integer
 
-        for name, count in ("sample", self.sample), ("probe-rounds", self.probe_rounds):
-            if count is not None and count < 1:
-                raise RefgameError(f"--{name} must be at least 1, not {count}")
+        require_integer("--sample", self.sample, least=1)
+        if self.probe_rounds is not None:
+            require_integer("--probe-rounds", self.probe_rounds, least=1)
         for part in self.only:
             require_one_of("part", part, PARTS)
             if part in RATED_PARTS and not self.aoa:

@@ -1,6 +1,5 @@
 """make the paper's other tables and figures from a finished run"""
 
-import dataclasses
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ def add_options(parser: ArgumentParser) -> None:
     option("run", type=Path, metavar="RUN", help="a benchmark's folder; writes RUN/analysis")
     option(
         "--only",
-        type=lambda names: [name.strip() for name in names.split(",")],
+        type=options.names,
         action="extend",
         default=[],
         metavar="PART,PART,...",
@@ -59,7 +58,6 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from refgame_experiments.analyses.analysis import analyze
 
-    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Analysis)}
-    for exhibit in analyze(args.run, Analysis(**given)):
+    for exhibit in analyze(args.run, Analysis(**options.fields_of(Analysis, args))):
         if exhibit.table and not exhibit.name.endswith("-values"):
             exhibit.table.print()

@@ -1,6 +1,5 @@
 """play speakers against listeners; bare, this is Table 3 of Takmaz et al. 2023"""
 
-import dataclasses
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_dataset(parser)
     option(
         "--speakers",
+        type=options.names,
         default=",".join(default.speakers),
         metavar="NAME,NAME,...",
         help=f"each is {options.AGENT_NAME}. Built-ins: {', '.join(SPEAKERS)} (%(default)s)",
@@ -55,13 +55,11 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from refgame_agents.loader import split_commas
     from refgame_experiments.benchmark import run_benchmark
     from refgame_experiments.run_tables import run_tables
 
-    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Benchmark)}
-    given |= {"speakers": split_commas(args.speakers), "overrides": dict(args.overrides)}
+    config = Benchmark(**options.fields_of(Benchmark, args))
     out = args.out or Path("runs", Path(args.dataset).resolve().name)
-    headline, *details = run_tables(run_benchmark(Benchmark(**given), out))
+    headline, *details = run_tables(run_benchmark(config, out))
     for table in (*reversed(details), headline):  # the headline stays on screen
         table.print()

@@ -3,11 +3,19 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from refgame_experiments.commands import options
+
 
 def add_options(parser: ArgumentParser) -> None:
     option = parser.add_argument
     option("folders", nargs="+", type=Path, metavar="DIR", help="runs, or studies")
-    option("--speakers", default="", metavar="NAME,NAME,...", help="only these (all)")
+    option(
+        "--speakers",
+        type=options.names,
+        default=[],
+        metavar="NAME,NAME,...",
+        help="only these (all)",
+    )
     option(
         "--against",
         metavar="NAME",
@@ -17,10 +25,9 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from refgame_agents.loader import split_commas
     from refgame_experiments.comparison import compare
 
-    tables = compare(args.folders, split_commas(args.speakers), args.against)
+    tables = compare(args.folders, args.speakers, args.against)
     for table in tables.values():
         table.print()
     if args.out:

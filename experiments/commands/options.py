@@ -1,6 +1,8 @@
 """Options that several subcommands take."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+import dataclasses
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
 
 AGENT_NAME = "a built-in, file.py:Class or module:Class, with options as in 'baseline[top_p=0]'"
 
@@ -35,6 +37,19 @@ def add_overrides(parser: ArgumentParser, listed: str = "`refgame settings` list
         metavar="NAME=VALUE",
         help=f"change one setting; repeatable. {listed}",
     )
+
+
+def names(text: str) -> list[str]:
+    """The type of an option that is written NAME,NAME,..."""
+    from refgame_agents.loader import split_commas  # too slow for --help
+
+    return split_commas(text)
+
+
+def fields_of(config: type, args: Namespace) -> dict[str, Any]:
+    """The options that are fields of a dataclass."""
+    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(config)}
+    return given | {"overrides": dict(args.overrides)} if "overrides" in given else given
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -13,10 +13,8 @@ from refgame_experiments.commands import options
 if TYPE_CHECKING:
     from refgame_experiments.play.server import Game
 
-_FREE_PLAY_ONLY = {"overrides": "set"} | {
-    name: name for name in ("dataset", "listeners", "preset", "split", "device")
-}
-_STUDY_ONLY = {name: name for name in ("run", "rounds", "audience")}
+_FREE_PLAY_ONLY = ("dataset", "listeners", "preset", "split", "device", "overrides")
+_STUDY_ONLY = ("run", "rounds", "audience")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -24,10 +22,17 @@ def add_options(parser: ArgumentParser) -> None:
     options.add_dataset(parser)
     option(
         "--speakers",
+        type=options.names,
         metavar=names,
         help=f"each is {options.AGENT_NAME} (all built-ins; in a study, all of the run's)",
     )
-    option("--listeners", default=",".join(LISTENERS), metavar=names, help="likewise (%(default)s)")
+    option(
+        "--listeners",
+        type=options.names,
+        default=list(LISTENERS),
+        metavar=names,
+        help=f"likewise ({','.join(LISTENERS)})",
+    )
     options.add_preset(parser)
     option("--seed", type=int, help="the agents' seed; in a study, it draws the rounds (0)")
     option("--split", default="val", help="where the rounds come from (%(default)s)")
@@ -60,8 +65,9 @@ def run(args: Namespace) -> None:
     require_extra("refgame play", "play", "flask")
     from refgame_experiments.play.server import claim, create_app, server_on
 
-    for name, flag in (_FREE_PLAY_ONLY if args.study else _STUDY_ONLY).items():
+    for name in _FREE_PLAY_ONLY if args.study else _STUDY_ONLY:
         if getattr(args, name) != args.default_of(name):
+            flag = "set" if name == "overrides" else name
             raise RefgameError(f"--{flag} {'has no use with' if args.study else 'needs'} --study")
     is_everywhere = args.host in ("0.0.0.0", "::", "")
     if is_everywhere and not args.allow_host:
@@ -78,9 +84,6 @@ def run(args: Namespace) -> None:
 
 @contextmanager
 def _game(args: Namespace) -> Iterator["Game"]:
-    from refgame_agents.loader import split_commas
-
-    speakers = None if args.speakers is None else split_commas(args.speakers)
     if args.study:
         from refgame_env.progress import note
         from refgame_experiments.play.design import prepare_study
@@ -88,7 +91,8 @@ def _game(args: Namespace) -> Iterator["Game"]:
         from refgame_experiments.play.study import open_study
 
         folder, source = args.study.expanduser(), args.run and str(args.run.expanduser().resolve())
-        prepare_study(folder, Design(source, speakers, args.rounds, args.audience, args.seed))
+        design = Design(source, args.speakers, args.rounds, args.audience, args.seed)
+        prepare_study(folder, design)
         with open_study(folder) as study:
             note(study.progress())
             yield study
@@ -99,6 +103,6 @@ def _game(args: Namespace) -> Iterator["Game"]:
         from refgame_experiments.play.free import FreePlay
 
         zoo = Zoo(args.dataset, args.seed or 0, args.preset, args.device, dict(args.overrides))
-        speakers = list(SPEAKERS) if speakers is None else speakers
-        cast = Cast(zoo, speakers, split_commas(args.listeners))
+        speakers = list(SPEAKERS) if args.speakers is None else args.speakers
+        cast = Cast(zoo, speakers, args.listeners)
         yield FreePlay(cast, args.split, secrets.randbits(48))

@@ -1,6 +1,5 @@
 """train ShapeWorld speakers against domain-specific and domain-agnostic listeners"""
 
-import dataclasses
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -28,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
     option("--files", metavar="DIR", help="play a folder of .npz files, not generated games")
     option(
         "--listeners",
-        type=lambda text: [name.strip() for name in text.split(",")],
+        type=options.names,
         metavar="NAME,NAME,...",
         help="the teachers (ds,ensemble,da; with --files, ds,ensemble)",
     )
@@ -47,8 +46,6 @@ def run(args: Namespace) -> None:
     from refgame_experiments.pragmatics.experiment import run_pragmatics
     from refgame_experiments.pragmatics.tables import tables
 
-    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Pragmatics)}
-    given["overrides"] = dict(args.overrides)
-    summary = run_pragmatics(Pragmatics(**given), args.out)
+    summary = run_pragmatics(Pragmatics(**options.fields_of(Pragmatics, args)), args.out)
     for table in tables(summary, args.clip_model).values():
         table.print()

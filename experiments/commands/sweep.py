@@ -47,12 +47,13 @@ def run(args: Namespace) -> int:
 
 def _read(args: Namespace) -> "Sweep":
     from refgame_env.errors import RefgameError
+    from refgame_env.options import require_integer
     from refgame_experiments.sweep.file import read_sweep
 
     if sys.platform == "win32":
         raise RefgameError("sweeps run through submitit, which needs Linux, macOS or WSL")
-    if args.parallel is not None and args.parallel < 1:
-        raise RefgameError(f"--parallel must be at least 1, not {args.parallel}")
+    if args.parallel is not None:
+        require_integer("--parallel", args.parallel, least=1)
     sweep = read_sweep(args.file)
     return replace(
         sweep,
