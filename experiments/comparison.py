@@ -13,14 +13,18 @@ from refgame_env.errors import RefgameError, require_one_of
 from refgame_env.progress import note
 from refgame_experiments import statistics
 from refgame_experiments.arms import ROUND, Arm, read_arms
+from refgame_experiments.statistics import Estimate
 from refgame_experiments.summary import scopes
-from refgame_experiments.table import Table
+from refgame_experiments.table import Table, p_value
 
 _SCOPES = {"ind": "IND", "ood": "OOD", "overall": "all"}
-_SHOWN_AS: dict[str, tuple[str, Callable[[float], float]]] = {
-    "correct": ("accuracy (points)", lambda gap: 100 * np.clip(gap, -1, 1)),
+_SHOWN_AS: dict[str, tuple[str, Callable[[Estimate], Estimate]]] = {
+    "correct": ("accuracy (points)", Estimate.in_points),
     # A plain mean would be decided by whoever took a break in the middle of a round.
-    "log_time": ("response time (% of the geometric mean)", lambda gap: 100 * np.expm1(gap)),
+    "log_time": (
+        "response time (% of the geometric mean)",
+        lambda gap: Estimate(*100 * np.expm1(gap)),
+    ),
 }
 
 
@@ -89,8 +93,8 @@ def _differences(pairings: Sequence[_Pairing], column: str, unpaired: int) -> Ta
             *labels,
             f"{len(first[ROUND].drop_duplicates()):,}",
             *_sizes(first, second).values(),
-            statistics.Estimate(*map(show, difference.estimate)).text(sign="+"),
-            "-" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}",
+            show(difference.estimate).text(sign="+"),
+            p_value(p),
         ]
         for (labels, first, second), difference, p in zip(pairings, found, p_values, strict=True)
     ]

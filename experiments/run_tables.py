@@ -7,11 +7,10 @@ from typing import Any
 from refgame_experiments import paper
 from refgame_experiments.config import Benchmark
 from refgame_experiments.summary import Figure
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table, number
 
 Results = Mapping[str, Any]
 
-_MISSING = "-"
 _FEW_EMPTY = 0.5
 _DRIFT = {
     "bystander": "Bystander",
@@ -59,7 +58,7 @@ def _accuracy(results: Results) -> Table:
                 speaker + " (oracle)" * figures["oracle"],
                 *(_cell(figures[column], missing="n/a") for column in columns),
                 *(_interval(figures[column]) for column in columns),
-                *(_mean_and_sd(*reported[c]) if reported else _MISSING for c in paper_columns),
+                *(_mean_and_sd(*reported[c]) if reported else MISSING for c in paper_columns),
                 *([_cell(figures["empty"])] if has_empty else []),
                 _choices(figures["choices_seen"], run["split"]),
             ]
@@ -137,14 +136,14 @@ def _choices(seen: Mapping[str, float], played_split: str) -> str:
     return " + ".join([f"{seen.get('train', 0):,.0f}", *others])
 
 
-def _cell(figure: Figure | None, missing: str = _MISSING) -> str:
+def _cell(figure: Figure | None, missing: str = MISSING) -> str:
     return _mean_and_sd(figure["mean"], figure["sd"]) if figure else missing
 
 
 def _interval(figure: Figure | None) -> str:
     interval = figure and figure.get("interval")
-    return "[{:.1f}, {:.1f}]".format(*interval) if interval else _MISSING
+    return "[{}, {}]".format(*map(number, interval)) if interval else MISSING
 
 
 def _mean_and_sd(mean: float, sd: float | None) -> str:
-    return f"{mean:.1f}" if sd is None else f"{mean:.1f} ± {sd:.1f}"
+    return number(mean) if sd is None else f"{number(mean)} ± {number(sd)}"

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from refgame_experiments.jackknife import ROUNDING, Spread, jackknife
+from refgame_experiments.table import number
 
 CELLS = ("seed", "listener", "domain")
 POOLED = ("seed",)
@@ -32,11 +33,12 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
-    def times(self, factor: float) -> "Estimate":
-        return Estimate(*(factor * value for value in self))
+    def in_points(self) -> "Estimate":
+        """A difference between two shares, as percentage points, within what it can be."""
+        return Estimate(*(100 * np.clip(self, -1, 1)).tolist())
 
     def text(self, digits: int = 1, sign: str = "") -> str:
-        mean, low, high = (f"{value:{sign}z.{digits}f}" for value in self)
+        mean, low, high = (number(value, digits, sign) for value in self)
         return mean if math.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 

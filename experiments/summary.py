@@ -7,12 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from refgame_experiments.statistics import CELLS, percentage
+from refgame_experiments.statistics import CELLS, POOLED, percentage
 
 Figure = dict[str, Any]
 """`mean`, `sd` (None for one seed) and `seeds`, the value for each. Some have an `interval`."""
-
-_POOLED = ("seed",)
 
 
 def summarize(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
@@ -49,12 +47,12 @@ def _figures(own: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
     monitored = own[own["monitored"]]
     return averages(own, _with_interval, CELLS) | {
         "matrix": _matrix(own),
-        "pooled": averages(own, _with_interval, _POOLED),
+        "pooled": averages(own, _with_interval, POOLED),
         "first_mentions": averages(own[own["mention"] == 1], _over_seeds, "correct"),
         "later_mentions": averages(own[own["mention"] > 1], _over_seeds, "correct"),
         "steered": averages(monitored, _over_seeds, "steered"),
         "changed": averages(monitored, _over_seeds, "changed"),
-        "empty": _over_seeds(own, "empty", _POOLED),
+        "empty": _over_seeds(own, "empty", POOLED),
     }
 
 

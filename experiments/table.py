@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,32 +10,11 @@ from dataclasses import dataclass
 import rich.box
 import rich.console
 import rich.table
-from rich.text import Text
 
-from refgame_env.progress import printable
+from refgame_experiments import escapes
 
+MISSING = "-"
 _LONGEST_UNWRAPPED = 36
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "±": r"$\pm$",
-        "`": r"\textasciigrave{}",
-        '"': r'\texttt{"}',  # the default text font has only a closing quote in its place
-    }
-)
-# What pdfLaTeX cannot set without more packages.
-_BEYOND_PDFLATEX = re.compile(
-    r"(?:[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]|[^ -ž\u2013\u2014\u2018\u2019“”…€])+"
-)
 # Scales a table down, and never up, to the page.
 _FIT = (
     r"\ifdefined\resizebox\def\fit#1{%",
@@ -42,7 +22,15 @@ _FIT = (
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}}\else\def\fit#1{#1}\fi",
     r"\fit{%",
 )
-_SIGNED_FIGURE = re.compile(r"[+-][\d.,]+%?( \[[+-]?[\d.]+, [+-]?[\d.]+\])?")
+
+
+def number(value: float, digits: int = 1, sign: str = "") -> str:
+    """Rounded twice, or two ways of summing to 58.25 would be shown as 58.2 and 58.3."""
+    return f"{round(float(value), 9):{sign}z.{digits}f}"
+
+
+def p_value(p: float) -> str:
+    return MISSING if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 @dataclass(frozen=True)
@@ -58,30 +46,35 @@ class Table:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column, name in enumerate(self.header):
             justify: rich.console.JustifyMethod = "left" if column < self.text_columns else "right"
-            table.add_column(_terminal(name), justify=justify, overflow="fold")
+            table.add_column(escapes.terminal(name), justify=justify, overflow="fold")
         for row in self.rows:
-            table.add_row(*map(_terminal, row))
+            table.add_row(*map(escapes.terminal, row))
         console = rich.console.Console(highlight=False)
         if self.text_columns < len(self.header) or not console.is_terminal:
             console.width = 1000  # never cuts a figure short; a terminal wraps the lines itself
-        console.print(_terminal(self.title), style="bold")
+        console.print(escapes.terminal(self.title), style="bold")
         console.print(table)
         if self.note:
-            console.print(_terminal(self.note), style="dim")
+            console.print(escapes.terminal(self.note), style="dim")
         console.print()
 
     def markdown(self) -> str:
         rule = ["---"] * self.text_columns + ["---:"] * (len(self.header) - self.text_columns)
-        header, *rows = ([_markdown(cell) for cell in row] for row in (self.header, *self.rows))
+        header, *rows = (
+            [escapes.markdown(cell) for cell in row] for row in (self.header, *self.rows)
+        )
         lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
-        note = f"\n{_markdown(self.note)}\n" if self.note else ""
-        return f"## {_markdown(self.title)}\n\n{lines}{note}"
+        note = f"\n{escapes.markdown(self.note)}\n" if self.note else ""
+        return f"## {escapes.markdown(self.title)}\n\n{lines}{note}"
 
     def latex(self) -> str:
         """Needs the `booktabs` package. With `graphicx`, it shrinks to fit the page."""
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        header, *rows = (
+            " & ".join(map(escapes.latex, row)) + r" \\" for row in (self.header, *self.rows)
+        )
         # LaTeX numbers a table itself.
         title = re.sub(r"^(?:Table|Figure) \d+[ab]?: (.)", lambda m: m[1].upper(), self.title)
+        caption = escapes.latex(f"{title}. {self.note}".strip())
         lines = [
             r"\begin{table}",
             r"\centering",
@@ -93,7 +86,7 @@ class Table:
             *rows,
             r"\bottomrule",
             r"\end{tabular}}",
-            rf"\caption{{{_latex(f'{title}. {self.note}'.strip())}}}",
+            rf"\caption{{{caption}}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
@@ -101,7 +94,9 @@ class Table:
     def csv(self) -> bytes:
         """UTF-8, with the mark that Excel needs to tell."""
         text = io.StringIO()
-        csv.writer(text).writerows(map(_spreadsheet, row) for row in (self.header, *self.rows))
+        csv.writer(text).writerows(
+            map(escapes.spreadsheet, row) for row in (self.header, *self.rows)
+        )
         return text.getvalue().encode("utf-8-sig")
 
     def _latex_column(self, column: int) -> str:
@@ -110,30 +105,3 @@ class Table:
         is_long = any(len(row[column]) > _LONGEST_UNWRAPPED for row in self.rows)
         width = 0.35 if self.text_columns < len(self.header) else 0.55
         return rf"p{{{width}\linewidth}}" if is_long else "l"
-
-
-def _terminal(text: str) -> Text:
-    return Text(printable(text))
-
-
-def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", printable(text))
-
-
-def _spreadsheet(text: str) -> str:
-    """An apostrophe keeps what would start a formula as text."""
-    text = printable(text)
-    is_formula = re.match(r"\s*[=+@-].", text) and not _SIGNED_FIGURE.fullmatch(text)
-    return f"'{text}" if is_formula else text
-
-
-def _latex(text: str) -> str:
-    text = re.sub(r"(?<![\w-])-(?=\d)", "$-$", printable(text).translate(_LATEX))
-    text = re.sub(r"([-',])(?=\1)", r"\1{}", text)  # or the pair would make a ligature
-    return _BEYOND_PDFLATEX.sub(_for_unicode_engines, text)
-
-
-def _for_unicode_engines(match: re.Match[str]) -> str:
-    """XeLaTeX and LuaLaTeX get the characters, and pdfLaTeX their code points."""
-    points = " ".join(f"U+{ord(character):04X}" for character in match[0])
-    return rf"{{\ifdefined\Umathchar{{{match[0]}}}\else\texttt{{{points}}}\fi}}"

@@ -16,6 +16,7 @@ from refgame_experiments import cli
 from refgame_experiments.comparison import compare
 from refgame_experiments.play.answers import ANSWERS, Answer
 from refgame_experiments.run import Run
+from refgame_experiments.statistics import Estimate
 
 # Made by the first release. Never regenerate it: it stands for the runs that users already have.
 FORMAT_1_RUN = Path(__file__).parent / "fixtures" / "format_1_run"
@@ -44,7 +45,7 @@ def test_differences_are_those_of_the_runs_own_figures(runs):
         assert count == {"IND": "100", "OOD": "400"}[scope]
     for speaker, scope, *_, accuracy in tables["accuracy"].rows:
         figure = summary[speaker][scope.lower()]
-        assert accuracy == "{:.1f} [{:.1f}, {:.1f}]".format(figure["mean"], *figure["interval"])
+        assert accuracy == Estimate(figure["mean"], *figure["interval"]).text()
 
 
 def test_runs_pair_on_the_rounds_that_both_played(runs):

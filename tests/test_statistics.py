@@ -68,6 +68,14 @@ def test_a_gap_that_never_varies_gets_the_sign_test_and_no_interval(gap, count):
     assert p == pytest.approx(scipy.stats.binomtest(count, count).pvalue if gap else 1)
 
 
+def test_a_figure_is_shown_the_same_however_it_was_summed():
+    assert len({statistics.Estimate(58.25 + e, 0, 1).text() for e in (-1e-14, 0, 1e-14)}) == 1
+
+
+def test_a_difference_in_points_stays_within_what_it_can_be():
+    assert statistics.Estimate(0.5, -0.7, 1.7).in_points().text() == "50.0 [-70.0, 100.0]"
+
+
 def test_holm_steps_down_and_passes_over_what_was_not_tested():
     corrected = statistics.holm([0.04, math.nan, 0.01, 0.03, 0.6])
     assert corrected == pytest.approx([0.09, math.nan, 0.04, 0.09, 0.6], nan_ok=True)

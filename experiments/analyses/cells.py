@@ -7,18 +7,15 @@ import pandas as pd
 
 from refgame_experiments import statistics
 from refgame_experiments.exhibits import Exhibits
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table
 
-MISSING = "-"
 PAPER = "Paper"
 INTERVALS = "Brackets hold 95% intervals."
-POOLED = ("seed",)
-"""As `cells` in `statistics`: each of a seed's rounds weighs the same."""
 
 
 def share(rounds: pd.DataFrame, column: str = "correct", pooled: bool = False) -> str:
     """The percentage of rounds in which `column` is true, with its interval."""
-    cells = POOLED if pooled else statistics.CELLS
+    cells = statistics.POOLED if pooled else statistics.CELLS
     return statistics.percentage(rounds, column, cells).text() if len(rounds) else MISSING
 
 
@@ -26,7 +23,7 @@ def gain(first: pd.DataFrame, second: pd.DataFrame) -> str:
     """The first's accuracy less the second's, in points, with its interval."""
     if first.empty or second.empty:
         return MISSING
-    return statistics.difference(first, second, "correct").estimate.times(100).text(sign="+")
+    return statistics.difference(first, second, "correct").estimate.in_points().text(sign="+")
 
 
 def reported(values: Mapping[str, float] | None, key: str) -> str:

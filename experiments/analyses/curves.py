@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from refgame_experiments.analyses.cells import MISSING
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import HUMAN, groups
 from refgame_experiments.exhibits import Plot
 from refgame_experiments.statistics import Estimate
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table
 
 Curve = Mapping[int, Estimate]
 

@@ -10,9 +10,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from refgame_experiments import statistics
-from refgame_experiments.analyses.cells import INTERVALS, PAPER, POOLED, beside_paper, reported
+from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported
 from refgame_experiments.analyses.frames import by_speaker, groups, shuffled
 from refgame_experiments.analyses.words import words_of
+from refgame_experiments.statistics import POOLED
 from refgame_experiments.table import Table
 
 _ORDERS = 4

@@ -8,11 +8,11 @@ import pandas as pd
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import INTERVALS, MISSING, PAPER, beside_paper, reported
+from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported
 from refgame_experiments.analyses.frames import groups
 from refgame_experiments.exhibits import Exhibits, Plot
 from refgame_experiments.plotting import legend_beside, panels
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table
 
 RATE_FACTORS = (0.1, 0.3, 1, 3, 10)
 """The grid's rates, as multiples of the run's."""

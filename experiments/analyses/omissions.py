@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from refgame_experiments.analyses.cells import INTERVALS, MISSING, gain, share
+from refgame_experiments.analyses.cells import INTERVALS, gain, share
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import by_speaker, groups
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table
 
 CONTROLLED = "audience-aware"
 CONTROLS = {

@@ -9,12 +9,13 @@ from scipy.stats import ttest_ind_from_stats
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import MISSING, PAPER, POOLED, beside_paper, reported
+from refgame_experiments.analyses.cells import PAPER, beside_paper, reported
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import HUMAN
 from refgame_experiments.exhibits import Exhibits, Plot
 from refgame_experiments.plotting import legend_above, panels
-from refgame_experiments.statistics import Estimate
+from refgame_experiments.statistics import POOLED, Estimate
+from refgame_experiments.table import MISSING, p_value
 
 # By column: its name in a table, and on an axis.
 _MEASURES = {
@@ -113,7 +114,7 @@ def _t_test(first: pd.Series, second: pd.Series) -> tuple[str, str]:
     if first.nunique() == second.nunique() == 1:
         return MISSING, MISSING
     test = ttest_ind_from_stats(*(x for s in (first, second) for x in (s.mean(), s.std(), len(s))))
-    return f"{test.statistic:.2f}", "< 0.001" if test.pvalue < 0.001 else f"{test.pvalue:.3f}"
+    return f"{test.statistic:.2f}", p_value(test.pvalue)
 
 
 def _label(axes: Any, measure: str) -> None:

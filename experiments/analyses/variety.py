@@ -10,12 +10,11 @@ import pandas as pd
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import POOLED
 from refgame_experiments.analyses.frames import groups, shuffled
 from refgame_experiments.analyses.words import words_of
 from refgame_experiments.exhibits import Exhibits, Plot
 from refgame_experiments.plotting import legend_above, panels
-from refgame_experiments.statistics import Estimate
+from refgame_experiments.statistics import POOLED, Estimate
 
 _FEWEST_SAMPLES = 4
 

@@ -72,7 +72,7 @@ def contrasts(rounds: pd.DataFrame, conditions: Sequence[Condition]) -> Iterator
             seeds = set(arms[0].seed) & set(arms[1].seed)
             one, other = (arm[arm.seed.isin(seeds)] for arm in arms)
             gaps = {
-                column: statistics.difference(one, other, column).estimate.times(100)
+                column: statistics.difference(one, other, column).estimate.in_points()
                 for column in ("correct", "true")
                 if column in rounds
             }
