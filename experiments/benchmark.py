@@ -21,19 +21,12 @@ from refgame_experiments.config import Benchmark, check_config
 from refgame_experiments.drift.judging import Judges
 from refgame_experiments.drift.measures import measure_drift
 from refgame_experiments.match import Match, play_match
-from refgame_experiments.merging import mean_counts
-from refgame_experiments.output import prepare_folder, publishing
+from refgame_experiments.output import DRIFT, prepare_folder, publishing
 from refgame_experiments.pairing import check_pairing
 from refgame_experiments.records import ROUNDS, read_records, to_frame
 from refgame_experiments.run import FORMAT
-from refgame_experiments.run_files import (
-    DRIFT,
-    provenance,
-    save_matches,
-    save_results,
-    with_lines_before,
-)
-from refgame_experiments.summary import summarize
+from refgame_experiments.run_files import provenance, save_matches, save_results, with_lines_before
+from refgame_experiments.summary import mean_counts, summarize
 from refgame_experiments.validation import validate_listeners
 
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import msgspec
 import safetensors.numpy
 
 from refgame_env.errors import RefgameError
-from refgame_experiments.output import prepare_folder, publishing
+from refgame_experiments.output import DRIFT, prepare_folder, publishing
 from refgame_experiments.records import ROUNDS, read_records, to_frame
 from refgame_experiments.run import Run
-from refgame_experiments.run_files import DRIFT, H0, save_results
-from refgame_experiments.summary import figure_of, summarize
+from refgame_experiments.run_files import H0, save_results
+from refgame_experiments.summary import figure_of, mean_counts, summarize
 
 _MAY_DIFFER = {"seeds": None, "first_seed": None, "device": None, "clip_rounds": None}
 
@@ -47,11 +46,6 @@ def merge_runs(folders: Sequence[Path], out: Path) -> dict[str, Any]:
         }
         save_results(results, folder)
     return results
-
-
-def mean_counts(counts: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    names = dict.fromkeys(name for count in counts for name in count)
-    return {name: fmean(count.get(name, 0) for count in counts) for name in names}
 
 
 def _design(run: Run) -> object:

@@ -16,7 +16,7 @@ from refgame_env.errors import RefgameError
 from refgame_env.progress import note
 
 RESULTS = "results.json"
-_OPTIONAL_FILES = ["drift.jsonl", "analysis", "report.html"]
+DRIFT, ANALYSIS, REPORT = _OPTIONAL_FILES = "drift.jsonl", "analysis", "report.html"
 _EARLIER, _ENTERING = "earlier", ".entering"
 
 
@@ -38,7 +38,7 @@ def publishing(out: Path) -> Iterator[Path]:
     With a `results.json` goes all that was derived from it.
     """
     staging = out / ".staging"
-    with _alone_in(out):
+    with alone_in(out):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
@@ -48,7 +48,7 @@ def publishing(out: Path) -> Iterator[Path]:
                 note(f"{out} already holds these results")
                 return
             _flush(staging)
-            _set_aside(out, _OPTIONAL_FILES + names if RESULTS in names else names)
+            _set_aside(out, [*_OPTIONAL_FILES, *names] if RESULTS in names else names)
             staging.rename(out / _ENTERING)
             _let_in(out)
             note(f"results are in {out}")
@@ -59,15 +59,22 @@ def publishing(out: Path) -> Iterator[Path]:
 def withdraw(out: Path) -> None:
     """Move all that a folder holds to `out/earlier/N`, so that nobody takes it for current."""
     if out.is_dir():
-        with _alone_in(out):
+        with alone_in(out):
             _set_aside(out, [n for n in _names(out) if n != _EARLIER and not n.startswith(".")])
 
 
 @contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
+def alone_in(out: Path) -> Iterator[None]:
+    """Nothing else changes the folder meanwhile."""
     with FileLock(out / ".lock"):
         _let_in(out)  # what a run was killed in the middle of
         yield
+
+
+def place_for_earlier(out: Path, prefix: str = "") -> Path:
+    """The first of `out/earlier/PREFIX1`, `PREFIX2`, ... that is free."""
+    (out / _EARLIER).mkdir(exist_ok=True)
+    return next(path for n in count(1) if not (path := out / _EARLIER / f"{prefix}{n}").exists())
 
 
 def _let_in(out: Path) -> None:
@@ -108,6 +115,5 @@ def _set_aside(out: Path, names: list[str]) -> None:
             moving.mkdir(parents=True, exist_ok=True)
             (out / name).rename(moving / name)
     if moving.exists():
-        folders = (moving.with_name(str(number)) for number in count(1))
-        kept = moving.rename(next(folder for folder in folders if not folder.exists()))
+        kept = moving.rename(place_for_earlier(out))
         note(f"moved the earlier results to {kept}")

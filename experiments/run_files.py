@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from refgame_agents.workbench import Workbench
 
 H0 = "h0.safetensors"
-DRIFT = "drift.jsonl"
 
 
 def save_matches(matches: Sequence[Match], folder: Path) -> None:

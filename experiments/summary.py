@@ -1,7 +1,7 @@
 """From a run's rounds to its figures. Accuracies are percentages."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -35,6 +35,11 @@ def figure_of(values: list[float]) -> Figure | None:
     if not values:
         return None
     return {"mean": fmean(values), "sd": stdev(values) if values[1:] else None, "seeds": values}
+
+
+def mean_counts(counts: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for count in counts for name in count)
+    return {name: fmean(count.get(name, 0) for count in counts) for name in names}
 
 
 def _figures(own: pd.DataFrame, has_domain: bool) -> dict[str, Any]:

@@ -16,9 +16,9 @@ from refgame_env.progress import note
 from refgame_env.store import Arrays, cached
 from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import PARTS, RATED_PARTS, Analysis, NotApplicable
-from refgame_experiments.analyses.publishing import FOLDER, Files, publish
+from refgame_experiments.analyses.publishing import Files, publish
 from refgame_experiments.exhibits import Saved, read_exhibits, render_exhibits
-from refgame_experiments.output import RESULTS, prepare_folder
+from refgame_experiments.output import ANALYSIS, RESULTS, prepare_folder
 from refgame_experiments.records import ROUNDS
 from refgame_experiments.run import Run
 from refgame_experiments.run_files import H0
@@ -45,7 +45,7 @@ def analyze(folder: Path | str, options: Analysis | None = None) -> list[Saved]:
     run = Run(folder, options.device)
     maker = _Maker(run, options)
     prepare_folder(run.folder)
-    read_exhibits(run.folder / FOLDER)  # a damaged index should fail now
+    read_exhibits(run.folder / ANALYSIS)  # a damaged index should fail now
 
     made: dict[str, Files] = {}
     reasons = {part: f"it needs {flag}" for part, flag in _OPTIONS.items() if not options.only}

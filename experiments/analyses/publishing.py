@@ -3,10 +3,7 @@
 import filecmp
 import shutil
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path
-
-from filelock import FileLock
 
 from refgame_env.errors import RefgameError
 from refgame_env.progress import note
@@ -19,13 +16,13 @@ from refgame_experiments.exhibits import (
     read_exhibits,
     render_exhibits,
 )
+from refgame_experiments.output import ANALYSIS, alone_in, place_for_earlier
 from refgame_experiments.run import Run
 from refgame_experiments.table import Table
 
 Files = Mapping[str, bytes]
 """A part's exhibits, as `render_exhibits` gives them."""
 
-FOLDER = "analysis"
 _SKIPPED = "skipped"
 _BOOKKEEPING = (_SKIPPED, Path(INDEX).stem)
 _SUFFIXES = (".md", ".tex", ".csv", ".png", ".pdf")
@@ -36,8 +33,8 @@ def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> 
 
     If a file would change or go, the folder as it was moves to `RUN/earlier/analysis-N`.
     """
-    folder, staging = run.folder / FOLDER, run.folder / f".{FOLDER}"
-    with FileLock(run.folder / ".lock"):
+    folder, staging = run.folder / ANALYSIS, run.folder / f".{ANALYSIS}"
+    with alone_in(run.folder):
         if Run(run.folder).results != run.results:
             raise RefgameError(f"another run has entered {run.folder} meanwhile; analyze it again")
         before = read_exhibits(folder)
@@ -90,14 +87,12 @@ def _swap(folder: Path, staging: Path) -> None:
         return
     names = [p.name for p in folder.iterdir() if p.is_file() and p.stem not in _BOOKKEEPING]
     is_all_kept = filecmp.cmpfiles(folder, staging, names, shallow=False)[0] == names
-    earlier = folder.with_name("earlier")
-    earlier.mkdir(exist_ok=True)
-    aside = next(path for n in count(1) if not (path := earlier / f"{FOLDER}-{n}").exists())
+    aside = place_for_earlier(folder.parent, f"{ANALYSIS}-")
     folder.rename(aside)
     staging.rename(folder)
     if not is_all_kept or aside.is_symlink():
         note(f"moved the earlier analysis to {aside}")
         return
     shutil.rmtree(aside)
-    if not any(earlier.iterdir()):
-        earlier.rmdir()
+    if not any(aside.parent.iterdir()):
+        aside.parent.rmdir()

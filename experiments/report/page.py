@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from refgame_env.options import require_integer
-from refgame_experiments.output import prepare_folder
+from refgame_experiments.output import REPORT, prepare_folder
 from refgame_experiments.report.explorer import explorer_data
 from refgame_experiments.report.sections import sections
 from refgame_experiments.run import Run
 from refgame_experiments.web.pages import render_page
 
-REPORT = "report.html"
 LIMIT = 20_000_000
 
 

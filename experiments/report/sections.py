@@ -9,6 +9,7 @@ from markupsafe import Markup
 from PIL import Image
 
 from refgame_experiments.exhibits import Saved, read_exhibits
+from refgame_experiments.output import ANALYSIS
 from refgame_experiments.run import Run
 from refgame_experiments.run_tables import run_tables
 from refgame_experiments.table import Table
@@ -42,7 +43,7 @@ def sections(run: Run, room: int) -> dict[str, Section]:
     return {
         "tables": _fit(map(_table, tables), room // 10),
         "matrices": _fit(matrices, room // 5),
-        "analysis": _fit(_analysis(run.folder / "analysis", room // 2), room * 7 // 10),
+        "analysis": _fit(_analysis(run.folder / ANALYSIS, room // 2), room * 7 // 10),
     }
 
 
