@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import folders
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from support import entries, run_command, tiny_dataset
 
 from refgame_agents import Listener, Speaker
@@ -143,6 +145,17 @@ def test_a_dataset_that_has_changed_is_not_used(tiny):
     analyze(run, Analysis(only=["table5", "table6", "mentions"]))
     assert list(saved(run)) == ["mentions", "skipped"]
     assert all("no longer holds" in reason for reason in reasons(run).values())
+
+
+def test_an_example_never_shows_a_picture_that_the_players_did_not_see(tmp_path, no_pictures):
+    data, run = folders.make(tmp_path / "data", folders.rows(), draw=True), tmp_path / "run"
+    run_benchmark(Benchmark(str(data), [PLUGIN], "blind"), run)
+    options = Analysis(["figure5"], PLUGIN, play=False)
+    assert [exhibit.name for exhibit in analyze(run, options)] == ["figure5", "figure5-text"]
+    shutil.rmtree(run / "analysis")
+    Image.fromarray(folders.pixels(99)).save(data / folders.name(0))
+    analyze(run, options)
+    assert "have changed since the run" in reasons(run)["figure5"]
 
 
 def test_a_rerun_loses_nothing_and_a_killed_one_changes_nothing(tiny, monkeypatch):

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from refgame_env.errors import RefgameError
 from refgame_env.gallery import Gallery
 from refgame_env.progress import printable
 from refgame_experiments.analyses import curves
@@ -64,10 +63,7 @@ def examples(rounds: pd.DataFrame, human: pd.Series, gallery: Gallery) -> Exhibi
     table = Table(f"{_TITLE}, as text", ["Round", "Source", "Utterance"], rows, note, 3)
     if not gallery.has_pictures:
         return {"text": table}
-    try:
-        pictures = [gallery.picture(gallery.ids.tolist().index(row["picture"])) for row in chosen]
-    except RefgameError as error:
-        raise NotApplicable(f"the pictures cannot be loaded: {error}") from None
+    pictures = [gallery.picture(gallery.ids.tolist().index(row["picture"])) for row in chosen]
     return {"": Plot(_TITLE, _draw(pictures, facts, said), note), "text": table}
 
 

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import pandas as pd
 
+from refgame_env.errors import RefgameError
 from refgame_experiments import paper
 from refgame_experiments.analyses import strategies, variety
 from refgame_experiments.analyses.cells import noted
 from refgame_experiments.analyses.conditions import Conditions
+from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.curves import hardest
 from refgame_experiments.analyses.examples import examples
 from refgame_experiments.analyses.frames import require_monitored, steps_of, with_people
@@ -47,7 +49,10 @@ class Figures:
 
     def figure5(self) -> Exhibits:
         human = self._given.corpus["utterance"]
-        return examples(self._rounds, human, self._given.run.dataset.gallery)
+        try:
+            return examples(self._rounds, human, self._given.run.gallery)
+        except RefgameError as error:
+            raise NotApplicable(f"the pictures cannot be shown: {error}") from None
 
     def figure6(self) -> Exhibits:
         return variety.variety(self._steps, variety.PER_TOKEN)
