@@ -139,6 +139,11 @@ def test_the_table_shows_empty_utterances_and_listeners_near_chance(project):
     assert (project.rows()[0]["empty"], project.rows()[0]["near_chance"]) == (50, True)
 
 
+def test_a_table_of_one_seed_says_what_its_intervals_leave_out(project):
+    assert "With one seed" in project.sweep(MINE.replace("seeds = 2", "seeds = 1")).out
+    assert "With one seed" not in project.sweep(MINE).out
+
+
 def test_a_failed_job_is_reported_and_alone_is_run_again(project, empty_home):
     (project.folder / "break-1-0.0").touch()
     status, out, err = project.sweep(GRID)

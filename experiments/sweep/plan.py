@@ -6,7 +6,7 @@ from functools import cache
 from math import ceil
 
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.loader import load
+from refgame_agents.loader import Recipe, load
 from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.devices import resolve_device
@@ -24,21 +24,20 @@ def plan_jobs(sweep: Sweep) -> Plan:
     """Call this in the folder of the sweep's file."""
     datasets = cache(load_dataset)
     with blaming(sweep.file.name):
-        uncached = {name: None for point in sweep.points for name in _check_agents(point)}
+        for point in sweep.points:  # before any dataset loads
+            _agents(point)
         plan = [(point, _jobs(sweep, point, datasets)) for point in sweep.points]
-    for name in uncached:
+    agents = (agent for point in sweep.points for agent in agents_of(point.config))
+    for name in dict.fromkeys(agent.name for agent in agents if not agent.key):
         note(f"{name} has no fingerprint, so its jobs run again every time")
     return plan
 
 
-def _check_agents(point: Point) -> list[str]:
-    """Returns the names of those that have no fingerprint."""
+def _agents(point: Point) -> tuple[list[Recipe[Speaker]], Recipe[Listener]]:
     with blaming(_key(point, "speakers")):
-        for name in point.config.speakers:
-            load(Speaker, name)
+        speakers = [load(Speaker, name) for name in point.config.speakers]
     with blaming(_key(point, "listener")):
-        load(Listener, point.config.listener)
-    return [agent.name for agent in agents_of(point.config) if not agent.key]
+        return speakers, load(Listener, point.config.listener)
 
 
 def _jobs(sweep: Sweep, point: Point, datasets: Callable[..., Dataset]) -> list[Job]:
@@ -52,8 +51,7 @@ def _jobs(sweep: Sweep, point: Point, datasets: Callable[..., Dataset]) -> list[
         dataset = datasets(config.dataset, settings_of(config).encoder, device)
     with blaming(_key(point, "split")):
         dataset.split_name(config.split)
-    speakers = [load(Speaker, name) for name in config.speakers]
-    check_pairing(speakers, load(Listener, config.listener), dataset.gallery)
+    check_pairing(*_agents(point), dataset.gallery)
     if config.drift:  # the judge's sample is shared among the seeds
         config = replace(config, clip_rounds=ceil(config.clip_rounds / config.seeds))
     behaviour, reusable = behaviour_of(config), all(agent.key for agent in agents_of(config))

@@ -14,7 +14,7 @@ from refgame_experiments.run import Run
 from refgame_experiments.statistics import Estimate, percentage
 from refgame_experiments.summary import scopes
 from refgame_experiments.sweep.grid import Point
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table, number
 
 Row = dict[str, Any]
 
@@ -70,13 +70,16 @@ def _for_reading(rows: Sequence[Row]) -> Table:
             row["speaker"] + " (oracle)" * row["oracle"],
             f"{len(row['seeds'])} of {row['seeds_planned']}",
             *(_text(row[name]) for name in measures),
-            *["-" if row["empty"] is None else f"{row['empty']:.1f}"] * has_empty,
+            *[MISSING if row["empty"] is None else number(row["empty"])] * has_empty,
         ]
         for row in rows
     ]
     header = [*axes, "Speaker", "Seeds", *(_MEASURES[name] for name in measures)]
     header += ["Empty (%)"] * has_empty
-    note = _NOTE + _near_chance(rows)
+    is_single = any(len(row["seeds"]) == 1 for row in rows)
+    note = (
+        _NOTE + " With one seed, they say nothing of other seeds." * is_single + _near_chance(rows)
+    )
     return Table("Listener accuracy (%)", header, cells, note, text_columns=len(axes) + 1)
 
 
@@ -90,7 +93,7 @@ def _near_chance(rows: Sequence[Row]) -> str:
 
 def _text(figure: Mapping[str, float | None] | None) -> str:
     if figure is None:
-        return "-"
+        return MISSING
     return Estimate(*(math.nan if value is None else value for value in figure.values())).text()
 
 
