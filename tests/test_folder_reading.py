@@ -126,33 +126,41 @@ def saved(texts, encoding):
 @pytest.mark.parametrize(
     ("texts", "encoding"),
     [
-        *(([word], "cp1252") for word in ("café", "piñata", "Straße", "man\u2019s")),
+        *(([word], "cp1252") for word in ("café", "naïve", "£5", "Straße", "man\u2019s")),
+        (TEXTS[5:], "mac-roman"),
+        (["żółty pies na trawie", "mężczyzna w kuchni"] * 72, "cp1250"),
         (["жёлтая собака на траве", "две женщины за столом"] * 72, "cp1251"),
         (["芝生の上の黄色い犬", "台所にいる男性"] * 72, "cp932"),
     ],
 )
-def test_a_code_page_is_read_and_reported(texts, encoding, tmp_path):
+def test_a_code_page_is_read_and_its_words_are_shown(texts, encoding, tmp_path, capsys):
     dataset = load_dataset(make(tmp_path, saved(texts, encoding)))
     assert dataset.utterances[-len(texts) :].tolist() == texts
     assert f"read as {encoding}" in dataset.notes[0]
-    assert texts[0] in dataset.notes[0]
+    shown = capsys.readouterr().err
+    assert all(word in shown for word in " ".join(texts[:2]).split() if not word.isascii())
 
 
-@pytest.mark.parametrize(
-    ("word", "encoding"),
-    [("café", "mac-roman"), ("señor", "mac-roman"), ("90°", "mac-roman"), ("Łódź", "cp1250")],
-)
-def test_one_word_of_another_code_page_is_not_taken_for_windows_1252(word, encoding, tmp_path):
-    [problem] = problems(make(tmp_path, saved([f"a sign that says {word}"], encoding)))
+GARBLED = {
+    "cafŽ": saved(["a café"], "mac-roman"),
+    "na•ve": saved(["a naïve dog"], "mac-roman"),
+    "ñîáàêà": saved(["a sign that says собака"], "cp1251"),
+    "cafÃ©": saved(["a café"], "utf-8") + f"{name(0)},a piñata".encode("cp1252"),
+}
+
+
+@pytest.mark.parametrize("word", GARBLED)
+def test_a_guess_that_garbles_a_word_is_refused(word, tmp_path):
+    [problem] = problems(make(tmp_path, GARBLED[word]))
     assert "encoding is unclear" in problem
+    assert word in problem
 
 
-def test_a_doubtful_encoding_must_be_named(tmp_path):
-    content = saved(TEXTS, "mac-roman")
-    [problem] = problems(make(tmp_path, content))
-    assert "encoding is unclear" in problem
-    named = make(tmp_path, content, toml="encoding = 'mac-roman'")
-    assert load_dataset(named).utterances[-len(TEXTS) :].tolist() == TEXTS
+def test_a_named_encoding_is_trusted(tmp_path):
+    content = GARBLED["cafŽ"]
+    for encoding, text in ("mac-roman", "a café"), ("cp1252", "a cafŽ"):
+        named = make(tmp_path, content, toml=f"encoding = '{encoding}'")
+        assert load_dataset(named).utterances[-1] == text
     assert "it is not utf-8" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
     assert "no encoding 'excel'" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
 
@@ -207,7 +215,7 @@ BROKEN = {
     "row 1: there is more than one column image": f"image,Image,utterance\n{name(0)},a,b\n",
     "it has no captions": HEADER,
     "there is no header": "",
-    "its encoding is unclear": b"PK\3\4" + bytes(range(256)),
+    "it is not utf-8": b"PK\3\4" + bytes(range(256)),
     "rows 1, 2: a picture is named above the header": f"{name(0)},a\n{name(1)},b\n{CLEAN}",
     "row 3: a quote opens": f'image,utterance,notes\n{name(0)},a,\n{name(1)},b,"\n{name(2)},c,"\n',
     "row 2: there are more cells": f"image,utterance,chain\n{name(0)},red, big,\n{name(1)},a,\n",

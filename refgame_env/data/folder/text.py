@@ -1,27 +1,33 @@
 """From a file to its text."""
 
 import re
+from itertools import filterfalse
 from pathlib import Path
 
 import chardet
+import regex  # type: ignore[import-untyped]
 
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.preferences import FILE
+from refgame_env.progress import note
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel writes, in the world's versions of Windows and on a Mac.
 _CODE_PAGES = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
     *("gb18030", "big5", "mac-roman", "mac-cyrillic"),
 )
-_PHRASE = re.compile(rb"[a-z ]{0,12}[\x80-\xff][\x80-\xffa-zA-Z ]*")
-_CONFIDENT = 0.3
-_ADVICE = f'save it as UTF-8, or name its encoding in {FILE}, as in encoding = "cp1252"'
+_ADVICE = f'save it as UTF-8, or name its encoding in {FILE}, as in encoding = "mac-roman"'
+
+_WORD = re.compile(r"[\w\x80-\U0010ffff]+")
+# Spellings that no language has, as in "cafŽ", "na•ve" and "ñîáàêà".
+_GARBLED = regex.compile(r"\p{Ll}(?![A-Z])\p{Lu}|\p{L}(?![A-Z])[\p{Lu}‡‰•§]\p{Ll}|[¡-ÿ]{4}")
+_WORDS_SHOWN = 8
 
 
 def read_text(path: Path, named: str | None, complaints: Complaints, notes: list[str]) -> str:
     """The text, with every line ending as "\\n"."""
-    encoding = named or _detect(path.read_bytes(), complaints)
+    encoding = named or _guess(path.read_bytes())
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except LookupError:
@@ -29,35 +35,28 @@ def read_text(path: Path, named: str | None, complaints: Complaints, notes: list
     except UnicodeError as error:
         raise complaints.fatal(f"it is not {encoding} ({error}); {_ADVICE}") from None
     if not named and encoding not in _UNICODE and not text.isascii():
-        line = next(line for line in text.split("\n") if not line.isascii())
-        shown = quoted(" ".join(word for word in line.split(" ") if not word.isascii()))
-        notes.append(
-            f"{complaints.file} is not Unicode. It was read as {encoding}, which gives {shown}. "
-            f"If that is wrong, name its encoding in {FILE}."
-        )
+        _show_or_refuse(encoding, text, complaints)
+        notes.append(f"{complaints.file} was read as {encoding}.")
     return text
 
 
-def _detect(data: bytes, complaints: Complaints) -> str:
-    # All code pages agree on ASCII, which would drown the few words that tell them apart.
-    lines = (line for line in data.splitlines() if not line.isascii())
-    phrases = (phrase for line in lines for phrase in _PHRASE.findall(line))
-    telling = data if b"\0" in data else b" ".join(phrases)  # UTF-16 cannot be cut up by bytes
-    if not telling:
-        return "utf-8"
+def _guess(data: bytes) -> str:
     verdict = chardet.detect(
-        telling,
-        max_bytes=len(telling) + 1,
+        data,
+        max_bytes=len(data) + 1,
         include_encodings=_UNICODE + _CODE_PAGES,
         no_match_encoding=None,
         compat_names=False,
     )
-    encoding = verdict["encoding"]
-    if encoding in _UNICODE:
-        return encoding
-    # A few accented words never make chardet confident, and most such files are Windows-1252.
-    if encoding and telling.decode(encoding, "replace") == telling.decode("cp1252", "replace"):
-        return "cp1252"
-    if not encoding or verdict["confidence"] < _CONFIDENT:
-        raise complaints.fatal(f"its encoding is unclear; {_ADVICE}")
-    return encoding
+    return verdict["encoding"] or "utf-8"  # it names none for ASCII with a control character
+
+
+def _show_or_refuse(encoding: str, text: str, complaints: Complaints) -> None:
+    """A few words cannot tell code pages apart, so the user sees what the guess makes of them."""
+    lines = "\n".join(filterfalse(str.isascii, text.split("\n")))
+    words = list(filterfalse(str.isascii, dict.fromkeys(_WORD.findall(lines))))
+    garbled = list(filter(_GARBLED.search, words))
+    shown = quoted(" ".join((garbled or words)[:_WORDS_SHOWN]))
+    if garbled:
+        raise complaints.fatal(f"its encoding is unclear: as {encoding} it has {shown}; {_ADVICE}")
+    note(f"{complaints.file} is not Unicode. As {encoding} it has {shown}; if wrong, {_ADVICE}.")
