@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.dataset import Dataset
-from refgame_env.errors import RefgameError
-from refgame_env.options import brief
+from refgame_env.errors import RefgameError, brief
 from refgame_env.rules import as_utterances
 from refgame_env.utterances import Utterances
 

@@ -8,9 +8,8 @@ from gymnasium.spaces import Box, Dict, MultiDiscrete
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
-from refgame_env.errors import RefgameError
+from refgame_env.errors import RefgameError, brief
 from refgame_env.observations import Observation
-from refgame_env.options import brief
 from refgame_env.spaces import LISTENER, SPEAKER
 
 

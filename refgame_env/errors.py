@@ -1,6 +1,8 @@
-"""The exception that means "the input is wrong", as opposed to a bug."""
+"""The exception that means "the input is wrong", as opposed to a bug, and checks that raise it."""
 
 from collections.abc import Collection
+from numbers import Integral
+from typing import Any
 
 
 class RefgameError(ValueError):
@@ -21,3 +23,17 @@ class Problems(RefgameError):
 def require_one_of(kind: str, name: object, known: Collection[str]) -> None:
     if name not in known:
         raise RefgameError(f"unknown {kind} {name!r}; choose from {', '.join(known)}")
+
+
+def require_integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
+        raise RefgameError(f"{name} must be an integer of at least {least}, not {brief(value)}")
+    return int(value)
+
+
+def brief(value: object) -> str:
+    """A value as it fits in a one-line message."""
+    if getattr(value, "ndim", 0):
+        array: Any = value
+        return f"an array of {array.dtype} with shape {tuple(array.shape)}"
+    return " ".join(repr(value).split())[:60]

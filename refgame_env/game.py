@@ -5,7 +5,7 @@ dealt rounds with an integer or with a slice, so a single table's arrays have no
 """
 
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from refgame_env import rules
 from refgame_env.actions import SaidTokens
 from refgame_env.dealer import Dealer
-from refgame_env.errors import RefgameError
+from refgame_env.errors import RefgameError, require_integer
 from refgame_env.observations import Observation
-from refgame_env.options import DatasetLike, Options, require_integer
+from refgame_env.options import DatasetLike, Options
+from refgame_env.own_mentions import OwnMentions
 from refgame_env.packing import Packed, Packer, previous_records
 from refgame_env.rounds import Rounds
 from refgame_env.spaces import LISTENER, SPEAKER, picture_table
@@ -75,7 +76,7 @@ class Game:
             # An episode was cut short: what is left of its pass would not be the whole split.
             self._restart(self._dealer.seed, visit=self._dealt // len(self._split) + 1)
         self._played = 0
-        self._said: dict[tuple[int, int], list[str]] = {}  # by table and target picture
+        self._own = OwnMentions() if self.options.previous == "own" else None
         self.next_round()
 
     def next_round(self) -> None:
@@ -86,8 +87,8 @@ class Game:
         self._dealt += self._size
         self.hand = hand = Hand(self._block, slice(start, self._cursor))
         columns, at = self._columns, start if self.tables is None else hand.rows
-        if self.options.previous == "own":
-            hand.block, hand.rows = self._recall(hand.rounds), slice(None)
+        if self._own:
+            hand.block, hand.rows = self._own.recall(hand.rounds), slice(None)
             columns, at = self._speaker_columns(hand.block), 0 if self.tables is None else hand.rows
         self._speaker_sees = {name: column[at] for name, column in columns.items()}
         self._heard = self._silence
@@ -110,8 +111,9 @@ class Game:
     def choose(self, choices: NDArray[np.int64]) -> Any:
         """End the round with the choices [B]. Returns rewards [B], or a single table's float."""
         hand = self.require_turn(LISTENER)
-        if self.options.previous == "own":
-            self._remember(hand)
+        if self._own:
+            assert hand.utterances is not None
+            self._own.remember(hand.rounds, hand.utterances.texts)
         hand.choices = choices
         self._last_choice = choices if self.tables is None else choices[:, None]
         self._last_round = self._speaker_sees["round"]
@@ -216,18 +218,3 @@ class Game:
         if isinstance(utterances, SaidTokens):
             return self._packer.pack_tokens(utterances.ids)
         return self._packer.pack_text(utterances.texts[0])
-
-    def _remember(self, hand: Hand) -> None:
-        assert hand.utterances is not None
-        targets = enumerate(hand.rounds.target_image.tolist())
-        for target, text in zip(targets, hand.utterances.texts, strict=True):
-            self._said.setdefault(target, []).append(text)
-
-    def _recall(self, rounds: Rounds) -> Rounds:
-        """The rounds, with the mentions of this episode in place of the dataset's."""
-        said = [self._said.get(target, []) for target in enumerate(rounds.target_image.tolist())]
-        return replace(
-            rounds,
-            previous=np.array([texts[-1] if texts else "" for texts in said], object),
-            mention=np.array([len(texts) + 1 for texts in said]),
-        )

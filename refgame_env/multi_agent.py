@@ -11,10 +11,10 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from refgame_env import spaces
 from refgame_env.actions import parse_choices, parse_utterances
-from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.errors import RefgameError, brief, require_integer, require_one_of
 from refgame_env.game import Game, Hand
 from refgame_env.observations import Observation
-from refgame_env.options import RENDER_MODES, DatasetLike, Options, brief, require_integer
+from refgame_env.options import RENDER_MODES, DatasetLike, Options
 from refgame_env.rendering import render
 from refgame_env.spaces import LISTENER, SPEAKER
 

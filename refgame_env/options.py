@@ -1,13 +1,12 @@
 """The options that every environment takes."""
 
 from dataclasses import dataclass, fields
-from numbers import Integral
 from os import PathLike
 from typing import Any, Literal
 
 from refgame_env.data import GENERATED, load_dataset
 from refgame_env.dataset import Dataset
-from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.errors import RefgameError, brief, require_integer, require_one_of
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 
@@ -57,17 +56,3 @@ class Options:
         if isinstance(dataset, Dataset) or dataset in GENERATED:
             raise RefgameError("this dataset has its features already; leave out `encoder`")
         return load_dataset(dataset, self.encoder)
-
-
-def require_integer(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-        raise RefgameError(f"{name} must be an integer of at least {least}, not {brief(value)}")
-    return int(value)
-
-
-def brief(value: object) -> str:
-    """A value as it fits in a one-line message."""
-    if getattr(value, "ndim", 0):
-        array: Any = value
-        return f"an array of {array.dtype} with shape {tuple(array.shape)}"
-    return " ".join(repr(value).split())[:60]

@@ -10,17 +10,15 @@ from numpy.typing import NDArray
 from refgame_env import rules
 from refgame_env.actions import parse_choices, parse_utterances
 from refgame_env.dataset import Dataset
-from refgame_env.errors import RefgameError
+from refgame_env.errors import RefgameError, brief
 from refgame_env.game import Game, Hand
 from refgame_env.observations import Observation
-from refgame_env.options import DatasetLike, Options, brief
+from refgame_env.options import DatasetLike, Options
 from refgame_env.rendering import render
 from refgame_env.rounds import Rounds
 from refgame_env.spaces import LISTENER, SPEAKER, action_space, observation_space
 from refgame_env.utterances import Utterances
 from refgame_env.views import SpeakerView
-
-"""A listener as a black box: `ask(rounds, texts)` gives its choices [B]."""
 
 
 class Seat(ABC):

@@ -3,7 +3,6 @@
 The tables share one stream of rounds, dealt across them in order, and their episodes end together.
 """
 
-import gc
 from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any
@@ -13,8 +12,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from refgame_env.collector import collector_paused
+from refgame_env.errors import require_integer
 from refgame_env.observations import Observation
-from refgame_env.options import RENDER_MODES, DatasetLike, require_integer
+from refgame_env.options import RENDER_MODES, DatasetLike
 from refgame_env.rules import Ask, Listens, Speaks
 from refgame_env.seats import ListenerSeat, Seat, SpeakerSeat
 
@@ -41,15 +42,9 @@ class Row(Mapping[str, NDArray[Any]]):
         return len(self._batch)
 
 
+@collector_paused()  # its full collections can cost more than the game
 def _rows(batch: Observation, count: int) -> NDArray[np.object_]:
-    # So many new objects at once set off full collections, which can cost more than the game.
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        return np.fromiter(map(Row, repeat(batch), range(count)), object, count)
-    finally:
-        if was_enabled:
-            gc.enable()
+    return np.fromiter(map(Row, repeat(batch), range(count)), object, count)
 
 
 class SeatVectorEnv(VectorEnv[Observation, Any, NDArray[Any]]):

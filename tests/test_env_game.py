@@ -11,8 +11,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
+from support import quick
 
 import refgame_env as rg
 from refgame_env import RefgameError, listener_view, rules, shapes_v0, speaker_view
@@ -22,7 +23,6 @@ from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 SHAPES = rg.load_dataset("shapes")
-quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
 class Greys(rg.Gallery):

@@ -1,12 +1,11 @@
 """From a folder to a dataset: read it, check all of it, then choose what it leaves out."""
 
-import gc
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import compress
 from pathlib import Path
 
+from refgame_env.collector import collector_paused
 from refgame_env.data import DATASETS
 from refgame_env.data.folder.captions import read_captions
 from refgame_env.data.folder.complaints import Complaints, quoted
@@ -23,19 +22,7 @@ from refgame_env.dataset import Chain, Dataset, Mention
 from refgame_env.fingerprints import digest
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Millions of small objects that all stay alive would be searched for cycles many times."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     complaints = Complaints(folder)
     notes: list[str] = []
