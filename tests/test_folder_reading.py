@@ -253,6 +253,12 @@ def test_what_could_be_meant_in_two_ways_is_refused(tmp_path):
     assert len(load_dataset(folder).rounds) == 48
 
 
+def test_captions_under_another_name_are_read_once_they_are_named(tmp_path):
+    assert "name it in refgame.toml" in problems(make(tmp_path, CLEAN, "metadata.csv"))[0]
+    (tmp_path / "refgame.toml").write_text('captions = "metadata.csv"')
+    assert len(load_dataset(tmp_path).rounds) == 48
+
+
 def test_pictures_may_be_linked_in_but_not_named_outside(tmp_path):
     elsewhere = make(tmp_path / "elsewhere", CLEAN, draw=True)
     folder = make(tmp_path / "folder", CLEAN)

@@ -56,6 +56,7 @@ def _find(complaints: Complaints) -> str:
     if not found:
         others = "".join(f"; save {path.name} as CSV" for path in named if path.is_file())
         raise complaints.fatal(
-            f"there is no captions.csv, captions.tsv, captions.jsonl or captions.json{others}"
+            f"there is no captions.csv, captions.tsv, captions.jsonl or captions.json{others}; "
+            f'for another file, name it in {FILE}, as in captions = "metadata.csv"'
         )
     return found[0]
