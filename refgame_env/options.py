@@ -32,6 +32,8 @@ class Options:
     """The encoder of a dataset of photos that is given by name or as a folder."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.split, str):  # a dataset would take None for its test split
+            raise RefgameError(f"split must be a split's name, not {brief(self.split)}")
         require_one_of("previous", self.previous, ("human", "none", "own"))
         require_one_of("observation", self.observation, ("features", "indices", "pixels"))
         require_integer("picture_size", self.picture_size, least=1)

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from refgame_env.collector import collector_paused
-from refgame_env.errors import require_integer
+from refgame_env.errors import RefgameError, require_integer
 from refgame_env.observations import Observation
 from refgame_env.options import RENDER_MODES, DatasetLike
 from refgame_env.rules import Ask, Listens, Speaks
@@ -67,6 +67,8 @@ class SeatVectorEnv(VectorEnv[Observation, Any, NDArray[Any]]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        if not np.all((options or {}).get("reset_mask", True)):
+            raise RefgameError("the tables' episodes begin together; leave out reset_mask")
         self.seat.reset(seed)
         super().reset(seed=None if seed is None else int(seed))
         return self.seat.observe(), {}

@@ -453,6 +453,8 @@ def test_a_bad_batch_or_a_bad_answer_changes_nothing():
     "options",
     [
         {"split": "exam"},
+        {"split": None},
+        {"split": ["train", "val"]},
         {"domain": "space"},
         {"rounds_per_episode": 0},
         {"rounds_per_episode": "many"},
@@ -475,6 +477,8 @@ def test_other_mistakes_are_explained():
     assert "speak(view)" in refusal(rg.ListenerEnv, TINY, speaker=Deaf())
     assert "num_envs" in refusal(rg.ListenerVectorEnv, TINY, num_envs=0)
     assert "divide" in refusal(rg.ListenerVectorEnv, TINY, num_envs=5, rounds_per_episode="all")
+    some = {"reset_mask": np.array([True, False])}
+    assert "together" in refusal(rg.ListenerVectorEnv(TINY, num_envs=2).reset, options=some)
     assert "render_mode" in refusal(rg.ListenerEnv(TINY).render)
     assert "reset()" in refusal(rg.ListenerEnv(TINY, render_mode="ansi").render)
     assert "parallel_env" in refusal(rg.EqualSpaces, rg.ReferenceAECEnv(TINY))
