@@ -20,7 +20,7 @@ _CODE_PAGES = (
 _ADVICE = f'save it as UTF-8, or name its encoding in {FILE}, as in encoding = "mac-roman"'
 
 _WORD = re.compile(r"[\w\x80-\U0010ffff]+")
-# Spellings that no language has, as in "cafŽ", "na•ve" and "ñîáàêà".
+# Spellings that people hardly write, as in "cafŽ", "na•ve" and "ñîáàêà".
 _GARBLED = regex.compile(r"\p{Ll}(?![A-Z])\p{Lu}|\p{L}(?![A-Z])[\p{Lu}‡‰•§]\p{Ll}|[¡-ÿ]{4}")
 _WORDS_SHOWN = 8
 
