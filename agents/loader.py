@@ -1,35 +1,30 @@
 """From a name such as `rsa[alpha=3]`, `file.py:Class` or `module:Class` to a class and options."""
 
-import ast
-import hashlib
 import importlib
-import importlib.util
 import inspect
-import re
-import sys
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from numbers import Number
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from refgame_agents.base import Listener, Speaker
 from refgame_agents.catalog import LISTENERS, SPEAKERS
+from refgame_agents.names import parse_name, split_commas
+from refgame_agents.neighbours import class_checksums
+from refgame_agents.plugins import import_plugin, plugin_files
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import code_digest, digest
 
+__all__ = ["Recipe", "load", "plugin_files", "role_of", "split_commas"]
+
 Agent = TypeVar("Agent", Speaker, Listener)
 
-plugin_files: set[str] = set()
-"""The source files of the plug-ins loaded so far, so that an error can be traced to one."""
-
-_NAME = re.compile(r"(?P<source>.+?)(\[(?P<options>[^/\\\]]*=.*|[\w\s,]*)\])?")
-_QUOTED_VALUE_OR_CHARACTER = re.compile(r"""=\s*'[^']*'|=\s*"[^"]*"|.""", re.DOTALL)
-_WORDS = {"true": True, "false": False, "none": None}
+_built_in_code = cache(code_digest)
 
 
 @dataclass(frozen=True)
@@ -42,8 +37,8 @@ class Recipe(Generic[Agent]):
     written_options: str
     """Stands for the options in comparisons, as they may be arrays."""
     key: str | None
-    """Identifies the agent's behaviour in cache keys. None for a plug-in with no fingerprint,
-    and where the class or an option's value has `caches_matches = False`."""
+    """Identifies the agent's behaviour in cache keys. None where nothing vouches for it, as for
+    a plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
 
     def build(self, kit: Any) -> Agent:
         agent = self.cls(kit, **self.options)
@@ -51,10 +46,10 @@ class Recipe(Generic[Agent]):
         return agent
 
 
-def load(base: type[Agent], name: str | type[Agent], **options: Any) -> Recipe[Agent]:
+def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> Recipe[Agent]:
     """Find a subclass of `base`, which is Speaker or Listener, and check its options."""
     if isinstance(name, str):
-        source, written_options = _parse(name)
+        source, written_options = parse_name(name)
         options = written_options | options
         cls = _find_class(source, base.__name__.lower(), SPEAKERS if base is Speaker else LISTENERS)
     else:
@@ -64,47 +59,36 @@ def load(base: type[Agent], name: str | type[Agent], **options: Any) -> Recipe[A
     if inspect.isabstract(cls):
         raise RefgameError(f"{name} must define {' and '.join(sorted(cls.__abstractmethods__))}")
     options = _check_options(name, cls, options)
-    return Recipe(name, cls, options, repr(sorted(options.items())), _key(cls, options))
+    objects = {} if _is_built_in(_constructor(cls)) else _objects_among(options)
+    key = None if objects else _key(cls, options)
+    return Recipe(name, cls, options, repr(sorted((options | objects).items())), key)
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
-    cls = _find_class(_parse(name)[0], "agent", SPEAKERS | LISTENERS)
+    cls = _find_class(parse_name(name)[0], "agent", SPEAKERS | LISTENERS)
     for role in Speaker, Listener:
         if isinstance(cls, type) and issubclass(cls, role):
             return role
     raise RefgameError(f"{name} must subclass refgame_agents.Speaker or refgame_agents.Listener")
 
 
-def split_commas(text: str) -> list[str]:
-    """Split at the commas outside brackets and quotes, dropping empty parts."""
-    parts, depth = [""], 0
-    for piece in _QUOTED_VALUE_OR_CHARACTER.findall(text):
-        depth += (piece in ("[", "(")) - (piece in ("]", ")"))
-        if piece == "," and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += piece
-    return [part.strip() for part in parts if part.strip()]
-
-
 def _is_built_in(code: object) -> bool:
     return getattr(code, "__module__", "").startswith("refgame_agents.")
 
 
-def _parse(name: str) -> tuple[str, dict[str, Any]]:
-    match = _NAME.fullmatch(name.strip())
-    if not match:
-        raise RefgameError(f"{name!r} is not an agent's name")
-    options = {}
-    for part in split_commas(match["options"] or ""):
-        option, equals, value = map(str.strip, part.partition("="))
-        if not equals:
-            raise RefgameError(f"{name}: write each option as name=value, not {part!r}")
-        try:
-            options[option] = ast.literal_eval(value)
-        except (ValueError, SyntaxError, TypeError):
-            options[option] = _WORDS.get(value.lower(), value)
-    return match["source"], options
+def _constructor(cls: type) -> Any:
+    return inspect.getattr_static(cls, "__init__")
+
+
+def _objects_among(options: dict[str, Any]) -> dict[str, str]:
+    """The identities of options that `repr` may not tell apart, such as arrays and networks."""
+
+    def is_plain(value: object) -> bool:
+        if isinstance(value, list | tuple | set | dict):
+            return all(map(is_plain, value.items() if isinstance(value, dict) else value))
+        return isinstance(value, Number | str | bytes | Path | None)
+
+    return {name: f"<{id(value)}>" for name, value in options.items() if not is_plain(value)}
 
 
 def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +100,7 @@ def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, A
         raise RefgameError(
             f"{name} cannot be built as Class(kit, **options): {error}; its options are: {known}"
         ) from None
-    constructor = inspect.getattr_static(cls, "__init__")
+    constructor = _constructor(cls)
     if not options or not _is_built_in(constructor):
         return options
     types = typing.get_type_hints(constructor, include_extras=True)
@@ -141,48 +125,11 @@ def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
             f"unknown {role} {source!r}; choose from {', '.join(built_ins)}, "
             "or name your own as file.py:Class or module:Class"
         )
-    if where.lower().endswith(".py"):
-        path = Path(where).expanduser().resolve()
-        if not path.is_file():
-            raise RefgameError(f"there is no file {where}")
-        module = _import_file(path, path.read_bytes())
-    else:
-        module = _import_module(where)
+    is_ours = where.startswith("refgame_agents.")
+    module = importlib.import_module(where) if is_ours else import_plugin(where)
     if not hasattr(module, class_name):
         raise RefgameError(f"{where} defines no class {class_name!r}")
     return getattr(module, class_name)
-
-
-@cache
-def _import_file(path: Path, source: bytes) -> ModuleType:
-    """Run a plug-in's file, once for each version of its text."""
-    plugin_files.add(str(path))
-    _allow_imports_from(path.parent)
-    module = ModuleType(f"refgame_plugin_{digest(str(path))[:8]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), vars(module))
-    return module
-
-
-def _import_module(name: str) -> ModuleType:
-    if name.startswith("refgame_agents."):
-        return importlib.import_module(name)
-    _allow_imports_from(Path.cwd())
-    try:
-        spec = importlib.util.find_spec(name)
-    except (ImportError, ValueError):
-        spec = None
-    if spec is None:
-        raise RefgameError(f"there is no module {name!r}; name a file as path/to/file.py:Class")
-    plugin_files.add(str(spec.origin))
-    return importlib.import_module(name)
-
-
-def _allow_imports_from(folder: Path) -> None:
-    # Last, so that a user's `random.py` cannot shadow a library.
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
 
 
 def _key(cls: type, options: Mapping[str, Any]) -> str | None:
@@ -192,16 +139,13 @@ def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:
         return None
-    code = [_source_digest(c) for c in cls.__mro__ if issubclass(c, Speaker | Listener)]
+    lineage = [c for c in cls.__mro__ if issubclass(c, Speaker | Listener)]
+    code = [
+        _built_in_code(c.__module__) if _is_built_in(c) else class_checksums(c) for c in lineage
+    ]
+    if None in code:
+        return None
     if _is_built_in(cls):  # a default may be defined outside the code that is digested
         _, *parameters = inspect.signature(cls).parameters.values()
         options = {parameter.name: parameter.default for parameter in parameters} | dict(options)
     return digest(cls.__qualname__, repr(fingerprint), code, repr(sorted(options.items())))
-
-
-@cache  # the class goes on running its old code when its file is edited
-def _source_digest(cls: type) -> str | None:
-    if _is_built_in(cls):
-        return code_digest(cls.__module__)
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file else None

@@ -4,13 +4,15 @@ import json
 import os
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import entries, quick, some_rounds, tiny_zoo
 
-from refgame_agents import Listener, Speaker
-from refgame_agents.loader import load, split_commas
+from refgame_agents import Listener, Speaker, neighbours
+from refgame_agents.loader import load
+from refgame_agents.names import split_commas
 from refgame_env import RefgameError
 from refgame_experiments.match import play_match
 
@@ -25,6 +27,17 @@ class Mine(Speaker):
 
     def speak(self, view):
         return [{word!r} * self.times] * len(view)
+"""
+
+BORROWER = """
+from refgame_agents import Speaker
+
+class Mine(Speaker):
+    fingerprint = "1"
+
+    def speak(self, view):
+        {statement}
+        return [helpers.WORD] * len(view)
 """
 
 
@@ -51,7 +64,8 @@ def folder(tmp_path, monkeypatch, empty_home):
     """A user's working directory."""
     monkeypatch.chdir(tmp_path)
     yield tmp_path
-    sys.modules.pop("mine", None)
+    for name in "mine", "helpers", "words":
+        sys.modules.pop(name, None)
 
 
 def said_by(name):
@@ -142,3 +156,83 @@ def test_a_file_may_import_its_neighbours_and_be_called_agents_py(folder):
     (folder / "lab [2]/mine.py").write_text(PLUG_IN.format(fingerprint=None, word="next door"))
     (folder / "lab [2]/agents.py").write_text("from mine import Mine")
     assert said_by("lab [2]/agents.py:Mine[times=1]") == "next door"
+
+
+def write_borrower(folder, word, statement="import helpers"):
+    folder.mkdir(exist_ok=True)
+    (folder / "mine.py").write_text(BORROWER.format(statement=statement))
+    (folder / "helpers.py").write_text(
+        statement.replace("helpers", "words") + "\nWORD = words.WORD"
+    )
+    (folder / "words.py").write_text(f"WORD = {word!r}")
+
+
+def test_each_folder_gets_its_own_neighbours_by_a_relative_import(folder):
+    for name in "v1", "v2":
+        write_borrower(folder / name, name, "from . import helpers")
+    assert [said_by(f"{name}/mine.py:Mine") for name in ("v1", "v2")] == ["v1", "v2"]
+    assert load(Speaker, "v1/mine.py:Mine").key != load(Speaker, "v2/mine.py:Mine").key
+
+
+def test_a_neighbour_that_would_come_from_another_folder_is_refused(folder):
+    for name in "v1", "v2":
+        write_borrower(folder / name, name)
+    load(Speaker, "v1/mine.py:Mine")  # which has yet to import its own
+    with pytest.raises(RefgameError, match=r"means .*v1.helpers.py, not .*from \. import helpers"):
+        load(Speaker, "v2/mine.py:Mine")
+    assert said_by("v1/mine.py:Mine") == "v1"
+
+
+def test_a_module_is_not_mistaken_for_that_of_an_earlier_directory(folder, monkeypatch):
+    for name in "v1", "v2":
+        (folder / name).mkdir()
+        (folder / name / "mine.py").write_text(PLUG_IN.format(fingerprint=None, word=name))
+    monkeypatch.chdir(folder / "v1")
+    assert said_by("mine:Mine") == "v1"
+    monkeypatch.chdir(folder / "v2")
+    with pytest.raises(RefgameError, match=r"means .*v1.mine.py, not .*file.py:Class"):
+        load(Speaker, "mine:Mine")
+    assert said_by("mine.py:Mine") == "v2"
+
+
+def test_a_neighbour_does_not_shadow_a_library(folder):
+    plug_in = PLUG_IN.format(fingerprint="1", word="ho")
+    (folder / "mine.py").write_text(f"import random, numpy{plug_in}")
+    for name in "random", "numpy":
+        (folder / f"{name}.py").write_text("1 / 0")
+    assert said_by("mine.py:Mine") == "ho"
+
+
+@pytest.mark.parametrize("name", ["mine.py:Mine", "mine:Mine"])
+def test_an_edited_neighbour_is_never_served_stale(folder, name, monkeypatch):
+    write_borrower(folder, "old")
+    assert said_by(name) == "old"
+    write_borrower(folder, "newer")
+    assert load(Speaker, name).key is None  # this process still runs the old one
+    monkeypatch.setattr(neighbours, "_first_checksums", {})  # until it is restarted
+    del sys.modules["helpers"], sys.modules["words"]
+    assert said_by(name) == "newer"
+    assert len(entries(folder / "home", "match")) == 2
+
+
+def test_options_that_print_alike_are_not_taken_for_the_same():
+    class Weighted(Listener):
+        fingerprint = "1"
+
+        def __init__(self, kit, weights):
+            self.weights = weights
+
+        def listen(self, view):
+            return self.weights[view.images]
+
+    zoo, (one, other) = tiny_zoo(), np.eye(2000)[[500, 501]]
+    assert repr(one) == repr(other)
+    for weights in one, other:
+        assert zoo.listener(Weighted, "sea", weights=weights).weights is weights
+    assert load(Listener, Weighted, weights=[one]).key is None
+    assert load(Listener, Weighted, weights={"a": [1, None]}).key
+
+
+def test_an_option_given_twice_is_refused():
+    with pytest.raises(RefgameError, match="alpha is given twice"):
+        load(Speaker, "rsa[alpha=1,alpha=2]")
