@@ -34,10 +34,11 @@ class SpeakerKit(Kit):
         listener: Audience | None,
         general: Audience,
         known: Mapping[str, Audience],
+        faces_general: bool,
     ) -> None:
         super().__init__(bench, domain, oracle)
         self._language_model, self._listener, self._general = language_model, listener, general
-        self._known, self._agent_key = known, agent_key
+        self._known, self._agent_key, self._faces_general = known, agent_key, faces_general
         self._simulators: dict[tuple[bool, bool], Simulator] = {}
         self.choices_seen: Counter[str] = Counter()
         """How many of the listener's choices this speaker has seen, by split."""
@@ -58,9 +59,7 @@ class SpeakerKit(Kit):
         """[B] the listener's choice in each round, on hearing its text."""
         rounds = rounds.rounds if isinstance(rounds, SpeakerView) else rounds
         said = rules.as_utterances(texts, len(rounds), "kit.ask needs")
-        listener = self._audience()
-        self.choices_seen += self._admit(rounds)
-        return listener.choose(rounds, said.texts)
+        return self._ask(self._audience(), self.choices_seen, rounds, said.texts)
 
     def simulator(self, general: bool = False, text_only: bool = False) -> Simulator:
         """A simulator of the audience, or of the general listener, trained on its choices.
@@ -78,7 +77,9 @@ class SpeakerKit(Kit):
         """
         require_one_of("domain", domain, self.domains)
         sources = self._language_model, self._known[domain], self._general, self._known
-        kit = SpeakerKit(self.workbench, domain, False, self._agent_key, *sources)
+        kit = SpeakerKit(
+            self.workbench, domain, False, self._agent_key, *sources, self._faces_general
+        )
         kit.choices_seen = self.choices_seen
         return kit
 
@@ -93,13 +94,13 @@ class SpeakerKit(Kit):
         """A frozen network that `train` fits by asking the listener, cached with its choices.
 
         The cache key covers the code of `module`, `inputs`, the language model and the listener.
-        A plug-in's code is covered by its fingerprint, without which nothing is cached.
+        For a plug-in it covers every setting and the fingerprint, without which nothing is cached.
         """
         if module not in SOURCES:
             if self._agent_key is None:
                 label = f"{stage}/{self._audience().name}"
                 return self.workbench.trained(label, lambda build: build(), make, train)
-            module, inputs = __name__, (self._agent_key, inputs)
+            module, inputs = __name__, (self._agent_key, inputs, self.settings)
         return self._trained(
             self._audience(), self.choices_seen, stage, module, inputs, make, train
         )
@@ -113,13 +114,18 @@ class SpeakerKit(Kit):
         self.audience_consulted = True
         return self._listener
 
+    def _ask(
+        self, listener: Audience, tally: Counter[str], rounds: Rounds, texts: Sequence[str]
+    ) -> NDArray[np.int64]:
+        tally.update(self._admit(rounds))
+        return listener.choose(rounds, texts)
+
     def _train_simulator(self, general: bool, text_only: bool) -> Simulator:
         bench, model, settings = self.workbench, self.language_model, self.settings
-        ask: rules.Ask
-        if general and self._listener is not self._general:
-            listener, ask, tally = self._general, self._general.choose, Counter[str]()
-        else:
-            listener, ask, tally = self._audience(), self.ask, self.choices_seen
+        listener = self._general if general else self._audience()
+        # Counted even where they do not count, as the next to use this simulator may face it.
+        tally = Counter[str]() if general and not self._faces_general else self.choices_seen
+        ask = partial(self._ask, listener, tally)
         net = self._trained(
             listener,
             tally,

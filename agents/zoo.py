@@ -90,6 +90,7 @@ class Zoo:
     ) -> SpeakerKit:
         domain = self._domain(listener, domain)
         is_told = speaker.cls.told_audience and bool(domain or not listener.cls.has_domain)
+        general = load(Listener, "general")
         return SpeakerKit(
             self.workbench,
             domain if is_told else None,
@@ -97,8 +98,9 @@ class Zoo:
             speaker.key,
             language_model=lambda: self.language_model,
             listener=self.audience(listener, domain) if is_told else None,
-            general=self.audience(load(Listener, "general"), None),
+            general=self.audience(general, None),
             known={d: self.audience(load(Listener, "domain"), d) for d in self.dataset.domains},
+            faces_general=listener == general,
         )
 
     def audience(self, recipe: Recipe[Listener], domain: str | None) -> Audience:

@@ -91,9 +91,18 @@ def test_a_simulators_choices_count_also_when_it_comes_from_the_cache(empty_home
     assert stamps[0] == stamps[1] == stamps[2]
 
 
-@pytest.mark.parametrize(("listener", "seen"), [("domain", {}), ("general", ONCE_EACH)])
-def test_the_general_simulator_counts_only_if_the_general_listener_is_scored(listener, seen):
-    assert kit_of("self-aware", listener).choices_seen == seen
+@pytest.mark.parametrize("listeners", [("domain", "general"), ("general", "domain")])
+def test_the_general_simulator_counts_only_if_the_general_listener_is_scored(listeners):
+    for listener in listeners:  # the second finds the simulator in the cache
+        seen = ONCE_EACH if listener == "general" else {}
+        assert kit_of("self-aware", listener).choices_seen == seen
+
+
+def test_the_general_listeners_choices_count_however_they_are_reached():
+    untold, practising = kit_of(Untold, "general"), kit_of(Untold, "general")
+    untold.simulator(general=True)
+    practising.practice_kit("farm").simulator(general=True)
+    assert untold.choices_seen == practising.choices_seen == ONCE_EACH
 
 
 def test_a_simulator_learns_a_plug_in_listener_but_is_not_kept_without_a_fingerprint(empty_home):

@@ -59,6 +59,8 @@ def test_a_plug_in_trains_its_own_network_through_the_kit(fingerprint, trainings
     assert len(trained) == trainings
     assert torch.equal(first.net.weight, second.net.weight)
     assert first.kit.choices_seen == second.kit.choices_seen == {"train": 3}
+    tiny_zoo(**{"simulator.epochs": 2}).speaker(Learner, "farm")  # which `train` might have read
+    assert len(trained) == trainings + 1
 
 
 def test_slips_are_refused(zoo):
