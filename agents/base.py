@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env import rules
+from refgame_env.errors import RefgameError
+from refgame_env.gallery import Gallery
 from refgame_env.observations import listener_view, speaker_view
 from refgame_env.utterances import Utterances
 from refgame_env.views import ListenerView, SpeakerView
@@ -19,10 +21,19 @@ if TYPE_CHECKING:
 Observation = Mapping[str, NDArray[Any]]
 
 
+def require_pictures(agent: str, gallery: Gallery) -> None:
+    if not gallery.has_pictures:
+        raise RefgameError(f"{agent} needs pictures, and this dataset has only features")
+
+
 class _Agent(ABC):
     kit: "Kit"
     fingerprint: ClassVar[str | None] = None
     """Set this to have what depends on a plug-in cached, and change it when that would change."""
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:  # noqa: B027
+        """Refuse options, a dataset or a listener that will not do, before anything trains."""
 
     @property
     def gallery_tag(self) -> int:

@@ -19,6 +19,7 @@ from refgame_agents.neighbours import class_checksums
 from refgame_agents.plugins import import_plugin, plugin_files
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import code_digest, digest
+from refgame_env.gallery import Gallery
 
 __all__ = ["Recipe", "load", "plugin_files", "role_of", "split_commas"]
 
@@ -39,6 +40,9 @@ class Recipe(Generic[Agent]):
     key: str | None
     """Identifies the agent's behaviour in cache keys. None where nothing vouches for it, as for
     a plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
+
+    def check_pairing(self, gallery: Gallery, has_domain: bool) -> None:
+        self.cls.check_pairing(self.options, gallery, has_domain)
 
     def build(self, kit: Any) -> Agent:
         agent = self.cls(kit, **self.options)

@@ -82,6 +82,7 @@ class Zoo:
             raise RefgameError(f"the listener {recipe.name} needs audience= one of {known}")
         domain = self._domain(recipe, domain)
         if (recipe, domain) not in self._listeners:
+            recipe.check_pairing(self.dataset.gallery, recipe.cls.has_domain)
             self._listeners[recipe, domain] = recipe.build(Kit(self.workbench, domain))
         return self._listeners[recipe, domain]
 
@@ -90,6 +91,8 @@ class Zoo:
     ) -> SpeakerKit:
         domain = self._domain(listener, domain)
         is_told = speaker.cls.told_audience and bool(domain or not listener.cls.has_domain)
+        listener.check_pairing(self.dataset.gallery, listener.cls.has_domain)
+        speaker.check_pairing(self.dataset.gallery, domain is not None)
         general = load(Listener, "general")
         return SpeakerKit(
             self.workbench,

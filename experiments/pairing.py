@@ -10,8 +10,6 @@ from refgame_env.gallery import Gallery
 def check_pairing(
     speakers: Sequence[Recipe[Speaker]], listener: Recipe[Listener], gallery: Gallery
 ) -> None:
-    """Asks each class that has a static `check_pairing(options, gallery, listener_has_domain)`."""
     agents: list[Recipe[Speaker] | Recipe[Listener]] = [*speakers, listener]
     for agent in agents:
-        if check := getattr(agent.cls, "check_pairing", None):
-            check(agent.options, gallery, listener.cls.has_domain)
+        agent.check_pairing(gallery, listener.cls.has_domain)

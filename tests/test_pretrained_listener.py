@@ -2,7 +2,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from support import some_rounds, tiny_dataset, tiny_zoo
+from support import entries, some_rounds, tiny_dataset, tiny_zoo
 
 from refgame_agents import Listener, Zoo
 from refgame_agents.listeners import pretrained
@@ -10,6 +10,7 @@ from refgame_agents.loader import load
 from refgame_agents.pretrained.word_reader import WordReader
 from refgame_env import Chain, Dataset, Gallery, Mention, RefgameError, Utterances, rules
 from refgame_env.randomness import derive_seed
+from refgame_experiments.pairing import check_pairing
 
 WIDTH = 256
 NEVER_MEANT = 7
@@ -157,8 +158,15 @@ def test_its_key_follows_a_models_folder(tmp_path):
     assert key() != before
 
 
-def test_a_dataset_without_pictures_is_refused():
+@pytest.mark.parametrize("name", ["clip", "pretrained"])
+def test_a_dataset_without_pictures_is_refused_before_anything_trains(name, empty_home):
     dataset = tiny_dataset()
     dataset.gallery.has_pictures = False
-    with pytest.raises(RefgameError, match="needs pictures"):
-        Zoo(dataset).listener("pretrained", "farm")
+    for attempt in (
+        lambda: Zoo(dataset).listener(name, "farm"),
+        lambda: Zoo(dataset).speaker("audience-aware", "farm", listener=name),
+        lambda: check_pairing([], load(Listener, name), dataset.gallery),
+    ):
+        with pytest.raises(RefgameError, match="needs pictures"):
+            attempt()
+    assert not entries(empty_home)

@@ -1,16 +1,18 @@
 """A zero-shot listener: any CLIP-family model from the Hugging Face Hub."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_agents.base import Listener
+from refgame_agents.base import Listener, require_pictures
 from refgame_agents.catalog import DEFAULT_CLIP
 from refgame_agents.kit import Kit
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import ModelName
-from refgame_env.errors import RefgameError
+from refgame_env.gallery import Gallery
 from refgame_env.views import ListenerView
 
 _DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
@@ -23,9 +25,12 @@ class ClipListener(Listener):
 
     def __init__(self, kit: Kit, model: ModelName = _DEFAULT_MODEL) -> None:
         super().__init__(kit)
-        if not kit.gallery.has_pictures:
-            raise RefgameError("clip looks at pictures, and this dataset has only features")
+        self.check_pairing({}, kit.gallery, self.has_domain)  # as a judge, no zoo builds it
         self.encoder = DualEncoder(model, kit.workbench.device, kit.workbench.trains_in_bfloat16)
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
+        require_pictures("clip", gallery)
 
     def listen(self, view: ListenerView) -> NDArray[np.float32]:
         meanings = self.encoder.texts(view.texts)

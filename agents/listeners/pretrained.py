@@ -5,14 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from refgame_agents.base import Listener
+from refgame_agents.base import Listener, require_pictures
 from refgame_agents.catalog import DEFAULT_CLIP
 from refgame_agents.kit import Kit
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.settings import Size
 from refgame_agents.training.pretrained_listener import OwnWords, features_of, trained_word_sum
-from refgame_env.errors import RefgameError
 from refgame_env.gallery import Gallery
 from refgame_env.views import ListenerView
 from refgame_env.vocabulary import SPECIALS, Vocabulary
@@ -27,7 +26,6 @@ class PretrainedListener(Listener):
         self, kit: Kit, model: ModelName = _DEFAULT_MODEL, new_words: bool = True, epochs: Size = 3
     ) -> None:
         super().__init__(kit)
-        self.check_pairing({}, kit.gallery, self.has_domain)
         bench = kit.workbench
         encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
         self.features = features_of(bench.dataset, encoder)
@@ -36,10 +34,7 @@ class PretrainedListener(Listener):
 
     @staticmethod
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
-        if not gallery.has_pictures:
-            raise RefgameError(
-                "a pretrained listener needs pictures; this dataset has only features"
-            )
+        require_pictures("a pretrained listener", gallery)
 
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +23,17 @@ class VlmName(ModelName):
 
     def __init__(self, name: str) -> None:
         require_extra("vlm", "vlm", "transformers", "jinja2")
-        from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig
-
-        with loading(self):
-            config = AutoConfig.from_pretrained(str(self), trust_remote_code=False)
-        if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        if not _reads_pictures(str(self), model_key(self)):
             raise RefgameError(f"{name} is not an image-text-to-text model")
+
+
+@cache  # or the Hub would be asked for each seed and audience
+def _reads_pictures(name: str, key: str) -> bool:
+    from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig
+
+    with loading(name):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    return type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 
 class Sampling(NamedTuple):

@@ -44,7 +44,6 @@ class RerankSpeaker(Speaker):
         source: Source | None = None,
     ) -> None:
         super().__init__(kit)
-        _refuse_idle_top_p(source, top_p)
         self.source: Any = source and source.recipe.build(kit)
         self.model, self.simulator = kit.language_model, self.choose_simulator()
         self.drafts, self.top_p = drafts, top_p
@@ -52,9 +51,9 @@ class RerankSpeaker(Speaker):
     @staticmethod
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
         if isinstance(source := options.get("source"), Source):
-            _refuse_idle_top_p(source, options.get("top_p"))
-            if check := getattr(source.recipe.cls, "check_pairing", None):
-                check(source.recipe.options, gallery, has_domain)
+            if options.get("top_p") is not None:
+                raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")
+            source.recipe.check_pairing(gallery, has_domain)
 
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(text_only=True)
@@ -91,8 +90,3 @@ class RerankSpeaker(Speaker):
         """Tokens [B, N, T] -> [B, N] the log-probability that the listener picks the target."""
         scores = self.simulator.alternatives(self.simulator.look(view), drafts)
         return scores.log_softmax(dim=2)[torch.arange(len(view)), :, torch.tensor(view.target)]
-
-
-def _refuse_idle_top_p(source: Source | None, top_p: float | None) -> None:
-    if source and top_p is not None:
-        raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")

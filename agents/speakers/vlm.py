@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from refgame_agents.base import Speaker
+from refgame_agents.base import Speaker, require_pictures
 from refgame_agents.catalog import DEFAULT_VLM
 from refgame_agents.pretrained.failures import Failures, GenerationError
 from refgame_agents.pretrained.prompt import Message, Prompt, PromptFile
@@ -26,7 +26,7 @@ from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import MAX_TEXT_BYTES
 
 DEFAULT_PROMPT = "What is in this picture? Answer in a few words."
-_NEEDS_A_DOMAIN = "the prompt names {audience}, so vlm needs to face a listener that has a domain"
+_NEEDS_A_DOMAIN = "the prompt names {audience}, so vlm must be told of a listener that has a domain"
 
 Length = Annotated[int, msgspec.Meta(ge=1, le=256)]
 
@@ -49,12 +49,11 @@ class VlmSpeaker(Speaker):
         split_pictures: bool = False,
     ) -> None:
         super().__init__(kit)
-        _require_pictures(kit.gallery)
         self.prompt = _one_prompt(prompt, prompt_file)
         # Reading it from the kit counts as consulting the audience.
         audience = kit.audience if self.prompt.names_audience else ""
         if audience is None:
-            raise RefgameError(f"{_NEEDS_A_DOMAIN}, with audience= one of {', '.join(kit.domains)}")
+            raise RefgameError(_NEEDS_A_DOMAIN)
         self._audience, self.name = audience, str(model or DEFAULT_VLM)
         self._model_key = model_key(self.name)
         top_p = kit.settings.top_p if top_p is None else top_p
@@ -64,7 +63,7 @@ class VlmSpeaker(Speaker):
 
     @staticmethod
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
-        _require_pictures(gallery)
+        require_pictures("vlm", gallery)
         prompt = _one_prompt(options.get("prompt"), options.get("prompt_file"))
         if prompt.names_audience and not has_domain:
             raise RefgameError(_NEEDS_A_DOMAIN)
@@ -122,11 +121,6 @@ class VlmSpeaker(Speaker):
             checksum = hashlib.sha256(pixels.tobytes()).hexdigest()
             self._picture_digests[image] = f"{pixels.shape} {checksum}"
         return self._picture_digests[image]
-
-
-def _require_pictures(gallery: Gallery) -> None:
-    if not gallery.has_pictures:
-        raise RefgameError("vlm needs pictures, and this dataset has only features")
 
 
 def _one_prompt(prompt: Prompt | None, prompt_file: PromptFile | None) -> Prompt:
