@@ -54,7 +54,9 @@ class Zoo:
     ) -> Speaker:
         """A speaker that will face the `listener` of the domain `audience`."""
         recipe = load(Speaker, name, **options)
-        return recipe.build(self.speaker_kit(recipe, load(Listener, listener), audience))
+        speaker = recipe.build(self.speaker_kit(recipe, load(Listener, listener), audience))
+        speaker.reset()
+        return speaker
 
     def listener(
         self, name: str | type[Listener], audience: str | None = None, **options: Any

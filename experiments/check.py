@@ -53,7 +53,7 @@ def _check_speaker(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
         speaker.reset()
         yield "it speaks, observes and resets, one round at a time"
     else:
-        yield from _check_batches(answer, np.equal, "utterance", _USE_ROUND_RANDOMNESS)
+        yield from _check_batches(len(rounds), answer, np.equal, "utterance", _USE_ROUND_RANDOMNESS)
     rules.speak(speaker, gallery, rounds[0].without_previous())
     yield "it speaks without a previous mention"
     _step_through(zoo, speaker, zoo.listener("blind"))
@@ -71,7 +71,7 @@ def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
     def agree(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         return np.isclose(one, other, rtol=1e-3, atol=1e-4).all(axis=1)
 
-    yield from _check_batches(answer, agree, "scores", "turn dropout off with .eval()")
+    yield from _check_batches(len(rounds), answer, agree, "scores", "turn dropout off with .eval()")
     first = answer(slice(None))
     listener = load(Listener, name).build(listener.kit)
     if not agree(first, answer(slice(None))).all():
@@ -88,14 +88,15 @@ def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
 
 
 def _check_batches(
+    count: int,
     answer: Callable[[Any], np.ndarray],
     agree: Callable[[np.ndarray, np.ndarray], np.ndarray],
     what: str,
     cure_for_chance: str,
 ) -> Iterator[str]:
-    rows = np.arange(_ROUNDS)
+    rows = np.arange(count)
     first = answer(rows)
-    yield f"it gives {_ROUNDS} rounds their {what} in the right form"
+    yield f"it gives {count} rounds their {what} in the right form"
 
     def compare(second: np.ndarray, problem: str) -> None:
         for row in np.flatnonzero(~agree(first, second))[:1]:

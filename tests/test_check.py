@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from support import run_command
+from support import TINY_SIZES, run_command, tiny_dataset
 
 from refgame_agents import Listener, Speaker
+from refgame_experiments.check import check_agent
 
 
 class GoodSpeaker(Speaker):
@@ -127,9 +128,17 @@ def test_a_broken_agent_is_explained(capsys, agent):
         *(f"{__name__}:{agent.__name__}" for agent in (GoodSpeaker, GoodLearner, GoodListener)),
         "audience-aware[steps=2]",
         "domain",
+        "toys:Scorekeeper",  # which has no memory until it is reset
     ],
 )
 def test_a_sound_agent_passes(capsys, name):
     status, out, _ = run_command(capsys, "check", name)
     assert status == 0, out
     assert out.splitlines()[-1] == "ok    it acts in an environment"
+
+
+@pytest.mark.parametrize("agent", [GoodSpeaker, GoodListener])
+def test_a_dataset_with_few_validation_rounds_will_do(capsys, monkeypatch, agent):
+    monkeypatch.setitem(TINY_SIZES, "val", 4)
+    assert check_agent(f"{__name__}:{agent.__name__}", tiny_dataset(), "quick")
+    assert "it gives 4 rounds" in capsys.readouterr().out
