@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from refgame_env.randomness import uniform
+from refgame_env.randomness import derive, uniform
 from refgame_env.vocabulary import EOS, PAD, SOS
 
 _BLOCK, _FEW_BLOCKS, _FEW_ROWS = 64, 8, 8
@@ -44,6 +44,11 @@ def decode(
             rows, words, keys = rows[going], words[going], keys[going.cpu().numpy()]
         tokens[rows, position] = words
     return tokens
+
+
+def draft_keys(keys: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """[B, count] a key for each of a round's drafts. The first is the round's own."""
+    return np.c_[keys, derive(keys[:, None], "draft", np.arange(1, count))]
 
 
 def sample_nucleus(logits: Tensor, top_p: float, keys: NDArray[np.int64], position: int) -> Tensor:

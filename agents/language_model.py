@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
-from refgame_agents.decoding import Decoder, decode
+from refgame_agents.decoding import Decoder, decode, draft_keys
 from refgame_agents.nets.layers import in_order_of_length, trim
 from refgame_agents.nets.speaker import Plan, SpeakerNet, with_end
 from refgame_agents.nets.stepping import FrozenDecoder, LstmDecoder
 from refgame_agents.workbench import Workbench
 from refgame_env.fingerprints import digest
-from refgame_env.randomness import derive
 from refgame_env.views import SpeakerView
 
 _BATCHES_OF_DRAFTS_KEPT = 256
@@ -75,11 +74,10 @@ class LanguageModel:
             count, top_p, view.previous, np.c_[rounds.keys, rounds.target, rounds.images].tolist()
         )
         if asked not in self._recent_drafts:
-            keys = derive(rounds.keys[:, None], "draft", np.arange(count))
-            keys[:, 0] = rounds.keys
+            keys = draft_keys(rounds.keys, count)
             rows = torch.arange(len(view), device=self.workbench.device).repeat_interleave(count)
             tokens = self.sample(self.encode(view).select(rows), keys.ravel(), top_p)
             if len(self._recent_drafts) == _BATCHES_OF_DRAFTS_KEPT:
-                self._recent_drafts.popitem()
+                self._recent_drafts.popitem()  # the newest: each audience asks from the start
             self._recent_drafts[asked] = tokens.unflatten(0, (-1, count))
         return self._recent_drafts[asked].clone()

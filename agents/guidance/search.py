@@ -92,11 +92,8 @@ def search(
     best_score = hint.new_full((len(view),), -torch.inf)
     for length in range(settings.max_words + 1):
         beams = tokens.shape[1]
-        log_probs = (
-            decoder.advance(tokens[..., -1].flatten())
-            .log_softmax(1, hint.dtype)
-            .view(-1, beams, words)
-        )
+        logits = decoder.advance(tokens[..., -1].flatten())
+        log_probs = logits.log_softmax(1, hint.dtype).view(-1, beams, words)
         if length >= settings.min_words:
             score, beam = (fluency + understanding + log_probs[..., EOS]).max(dim=1)
             better = score > best_score
@@ -110,12 +107,9 @@ def search(
         if settings.noise:
             log_probs -= settings.noise * torch.empty_like(log_probs).exponential_().log()
         options = (log_probs + hint).topk(min(_OPTIONS_PER_BEAM, words), sorted=False).indices
-        fluency = (fluency[..., None] + log_probs.gather(2, options) + settings.word_bonus).flatten(
-            1
-        )
-        understanding = (
-            torch.stack([reading.extend(options) for reading in readings]).sum(0).flatten(1)
-        )
+        extended = fluency[..., None] + log_probs.gather(2, options) + settings.word_bonus
+        terms = torch.stack([reading.extend(options) for reading in readings])
+        fluency, understanding = extended.flatten(1), terms.sum(0).flatten(1)
         kept = (fluency + understanding).topk(min(settings.beams, fluency.shape[1])).indices
         parents = kept // options.shape[2]
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from refgame_agents.base import Speaker, require_pictures
 from refgame_agents.catalog import DEFAULT_VLM
+from refgame_agents.decoding import draft_keys
 from refgame_agents.pretrained.failures import Failures, GenerationError
 from refgame_agents.pretrained.prompt import Message, Prompt, PromptFile
 from refgame_agents.pretrained.vision_language import Sampling, VlmName, load_model, model_key
@@ -20,7 +21,6 @@ from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import digest
 from refgame_env.gallery import Gallery
-from refgame_env.randomness import derive
 from refgame_env.store import Arrays, cached
 from refgame_env.views import SpeakerView
 from refgame_env.vocabulary import MAX_TEXT_BYTES
@@ -75,8 +75,7 @@ class VlmSpeaker(Speaker):
 
     def drafts(self, view: SpeakerView, count: int) -> list[list[str]]:
         """`count` utterances for each round. The first has the randomness that `speak` uses."""
-        keys = derive(view.rounds.keys[:, None], "draft", np.arange(count))
-        keys[:, 0] = view.rounds.keys
+        keys = draft_keys(view.rounds.keys, count)
         if self.sampling.top_p == 0:  # so rounds with the same message share one generation
             keys = np.zeros_like(keys[:, :1])
         drafts, targets = [[""] * count for _ in keys], view.rounds.target_image
