@@ -31,8 +31,8 @@ class _Agent(ABC):
     fingerprint: ClassVar[str | None] = None
     """Set this to have what depends on a plug-in cached, and change it when that would change."""
 
-    @staticmethod
-    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:  # noqa: B027
+    @staticmethod  # noqa: B027
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
         """Refuse options, a dataset or a listener that will not do, before anything trains."""
 
     @property
