@@ -41,7 +41,7 @@ def add_overrides(parser: ArgumentParser, listed: str = "`refgame settings` list
 
 def names(text: str) -> list[str]:
     """The type of an option that is written NAME,NAME,..."""
-    from refgame_agents.loader import split_commas  # too slow for --help
+    from refgame_agents.names import split_commas  # too slow for --help
 
     return split_commas(text)
 

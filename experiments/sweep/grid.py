@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from refgame_agents.loader import split_commas
+from refgame_agents.names import split_commas
 from refgame_agents.presets import preset
 from refgame_agents.settings import flatten, override
 from refgame_env.data import dataset_folder
