@@ -5,13 +5,14 @@ import copy
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from support import some_rounds
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from refgame_agents.nets.recurrence import run_lstm
-from refgame_agents.nets.speaker import with_end
+from refgame_agents.nets.speaker import SpeakerNet, with_end
 from refgame_agents.nets.stepping import LstmDecoder
 from refgame_agents.nets.wide import ContextLinear, Dropout, in_round_numbers
+from refgame_agents.presets import preset
 from refgame_env import SpeakerView, Utterances, rules
 from refgame_env.vocabulary import NO_MENTION, PAD, SOS
 
@@ -74,19 +75,22 @@ def test_a_long_batch_is_encoded_as_its_parts_are(zoo):
     torch.testing.assert_close(whole.memory[200:220][real], part.memory[~part.padding])
 
 
-def test_a_wide_lstm_has_the_states_and_gradients_of_torchs():
-    torch.manual_seed(0)
-    lstm = torch.nn.LSTM(6, 512, batch_first=True, dtype=torch.float64)
-    inputs = torch.randn(4, 5, 6, dtype=torch.float64, requires_grad=True)
-    start = torch.randn(4, 512, dtype=torch.float64, requires_grad=True)
-    real = torch.arange(5) < torch.tensor([[2], [5], [1], [4]])
+@pytest.mark.parametrize("rounds", [1, 4, 23])
+def test_a_wide_speaker_has_the_values_and_gradients_of_torchs_layers(rounds, monkeypatch):
+    torch.manual_seed(rounds)
+    size = replace(preset("paper", "photobook").speaker, embedding=8, attention=6, dropout=0)
+    net = SpeakerNet(30, 3, 5, size).double()
+    features, target = torch.randn(rounds, 3, 5).double(), torch.randint(3, (rounds,))
+    is_word = torch.arange(6) < torch.randint(7, (2, rounds, 1))
+    previous, tokens = torch.randint(5, 30, (2, rounds, 6)) * is_word
 
-    def outcome(states):
-        leaves = inputs, start, *lstm.parameters()
-        return states[real], torch.autograd.grad(states[real].sin().sum(), leaves)
+    def outcome():
+        log_probs = net.log_probs(net.encode(features, target, previous), with_end(tokens))
+        return log_probs, torch.autograd.grad(log_probs.sin().sum(), list(net.parameters()))
 
-    plain, _ = lstm(inputs, (start[None], start[None]))
-    torch.testing.assert_close(outcome(run_lstm(lstm, inputs, start, real)), outcome(plain))
+    wide = outcome()
+    monkeypatch.setattr("refgame_agents.nets.wide._WIDE", 2 * size.hidden)
+    torch.testing.assert_close(wide, outcome())
 
 
 def test_a_wide_context_layer_has_the_values_and_gradients_of_torchs():

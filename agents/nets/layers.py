@@ -61,6 +61,25 @@ def attend_to_real(energies: Tensor, values: Tensor, entries: Tensor, real: Tens
     )
 
 
+class MemoryAttention:
+    """Additive attention to `memory` [B, S, A], with no work on padding.
+
+    Each of N queries reads the memory of the round that `rounds` [N] names.
+    """
+
+    def __init__(self, memory: Tensor, padding: Tensor, rounds: Tensor) -> None:
+        self.words, self.real = memory.flatten(0, 1), ~padding.index_select(0, rounds)
+        self.owners, places = self.real.nonzero(as_tuple=True)
+        self.entries = rounds[self.owners] * padding.shape[1] + places
+
+    def __call__(self, queries: Tensor, energy: Tensor) -> Tensor:
+        """queries [N, A] and the weights `energy` [A] -> [N, A]"""
+        mixed = queries.index_select(0, self.owners)
+        mixed += self.words.index_select(0, self.entries)
+        energies = (mixed.tanh_() * energy.to(mixed.dtype)).sum(dim=1)
+        return attend_to_real(energies, self.words, self.entries, self.real)
+
+
 class WordPooling(nn.Module):
     """Attention over an utterance's words."""
 

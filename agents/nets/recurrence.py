@@ -1,60 +1,75 @@
-"""Running an LSTM over a padded batch."""
+"""An LSTM's steps, for the places where torch's own are too slow."""
 
-from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence
+from torch import Tensor
 
-from refgame_agents.nets.wide import in_round_numbers, is_wide
+from refgame_agents.nets.wide import prepacked
 
-
-def run_lstm(lstm: nn.LSTM, inputs: Tensor, start: Tensor, real: Tensor) -> Tensor:
-    """inputs [B, T, E] -> states [B, T, H], of which only those where `real` [B, T] mean anything.
-
-    `start` [B, H] begins both of the LSTM's states.
-    """
-    if not is_wide(start):
-        return lstm(inputs, (start[None], start[None]))[0]
-    # The CPU's fused kernel reads padding, and copies all its weights in and out at every call.
-    places = torch.arange(real.numel()).view_as(real)
-    packed = pack_padded_sequence(places, real.sum(dim=1).clamp(min=1), True, enforce_sorted=False)
-    input_weight, own_weight, input_bias, bias = lstm.all_weights[0]
-    hear = partial(nn.functional.linear, weight=input_weight, bias=input_bias + bias)
-    heard = in_round_numbers(hear, inputs.flatten(0, 1).index_select(0, packed.data))
-    weight = own_weight.to(heard.dtype)
-    before: list[Tensor] = []
-    states = []
-    hidden = start[packed.sorted_indices].to(heard.dtype)
-    cell = hidden.to(torch.promote_types(hidden.dtype, torch.float32))
-    for gates in _CreditWeight.apply(heard, weight, before).split(packed.batch_sizes.tolist()):
-        hidden, cell = hidden[: len(gates)], cell[: len(gates)]
-        before.append(hidden.detach())
-        hidden, cell = lstm_cell(torch.addmm(gates, hidden, weight.detach().T), cell)
-        states.append(hidden)
-    padded = hidden.new_zeros(real.numel(), hidden.shape[1])
-    return padded.index_copy(0, packed.data, torch.cat(states)).unflatten(0, real.shape)
+_through_sigmoid, _through_tanh = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward
 
 
 def lstm_cell(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
     """From all that feeds the gates [B, 4H] and the cell [B, H], the next two states."""
+    enter, keep, new, leave = _activate(gates)
+    cell = torch.addcmul(keep * cell, enter, new)
+    return leave * cell.tanh(), cell
+
+
+def _activate(gates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     enter, keep, _, leave = gates.sigmoid().chunk(4, dim=1)
-    cell = torch.addcmul(keep * cell, enter, gates.chunk(4, dim=1)[2].tanh())
-    return leave * cell.to(gates.dtype).tanh(), cell
+    return enter, keep, gates.chunk(4, dim=1)[2].tanh(), leave
 
 
-class _CreditWeight(torch.autograd.Function):
-    """Passes the gates' inputs on. Their gradient is the gates' own, at every step at once, so the
-    recurrent weight's is one product with the states `before`, not a sum of one for each step."""
-
-    @staticmethod
-    def forward(context: Any, heard: Tensor, weight: Tensor, before: list[Tensor]) -> Tensor:
-        context.before = before
-        return heard.view_as(heard)
+class Recurrence(torch.autograd.Function):
+    """An LSTM over packed words. Its gradient is written out, so that all of it but one product
+    and a few sums is done for every step at once."""
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        fill = 0, 0, 0, -len(gradient) % 32  # for fewer kernels, as in `in_round_numbers`
-        gates, before = (nn.functional.pad(x, fill) for x in (gradient, torch.cat(context.before)))
-        return gradient, gates.T @ before, None
+    def forward(
+        context: Any, heard: Tensor, weight: Tensor, start: Tensor, sizes: list[int]
+    ) -> Tensor:
+        """What the words feed the gates [N, 4H] -> states [N, H]. Step t has `sizes[t]` rows."""
+        recur = prepacked(weight)
+        hidden = cell = start
+        steps: list[tuple[Tensor, ...]] = []
+        *heard_by_step, spare = heard.split([*sizes, len(heard) - sum(sizes)])
+        for gates in heard_by_step:
+            before = hidden[: len(gates)], cell[: len(gates)]
+            gates = recur(before[0]).add_(gates)
+            hidden, cell = lstm_cell(gates, before[1])
+            steps.append((hidden, cell, gates, *before))
+        steps.append(tuple(part.new_zeros(len(spare), part.shape[1]) for part in steps[0]))
+        states, *history = map(torch.cat, zip(*steps, strict=True))
+        context.save_for_backward(weight, *history)
+        context.sizes = [*sizes, len(spare)]
+        return states
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, for_states: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        weight, cell, gates, hidden_before, cell_before = context.saved_tensors
+        (enter, keep, new, leave), shown = _activate(gates), cell.tanh()
+        # Each gate's slope: of the cell for the first three, and of the state for the last.
+        slopes = [
+            _through_sigmoid(new, enter),
+            _through_sigmoid(cell_before, keep),
+            _through_tanh(enter, new),
+            _through_sigmoid(shown, leave),
+        ]
+        for_gates = torch.stack(slopes, dim=1)
+        for_hidden, for_cell = for_states.new_zeros(2, context.sizes[0], cell.shape[1])
+        columns = for_states, for_gates, _through_tanh(leave, shown), keep
+        *steps, (_, spare, _, _) = zip(
+            *(column.split(context.sizes) for column in columns), strict=True
+        )
+        spare.zero_()
+        for for_state, slope, by_cell, kept in reversed(steps):
+            hidden, cell = for_hidden[: len(slope)].add_(for_state), for_cell[: len(slope)]
+            slope[:, :3].mul_(cell.addcmul_(hidden, by_cell)[:, None])
+            slope[:, 3].mul_(hidden)
+            cell.mul_(kept)
+            torch.mm(slope.flatten(1), weight, out=hidden)
+        for_gates = for_gates.flatten(1)
+        return for_gates, for_gates.T @ hidden_before, for_hidden + for_cell, None

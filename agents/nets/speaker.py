@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.nets.layers import attend, standardize, trim
-from refgame_agents.nets.recurrence import run_lstm
+from refgame_agents.nets.layers import MemoryAttention, attend, standardize, trim
+from refgame_agents.nets.layouts import layout_for
 from refgame_agents.nets.wide import ContextLinear, Dropout, in_round_numbers, is_wide
 from refgame_env.vocabulary import EOS, NO_MENTION, PAD, SOS
 
@@ -70,15 +70,21 @@ class SpeakerNet(nn.Module):
 
         previous = trim(previous).clone()
         previous[:, 0].masked_fill_(previous[:, 0] == PAD, NO_MENTION)
-        padding = previous == PAD
-        last = (~padding).sum(dim=1) - 1
-        mirror = (last[:, None] - torch.arange(previous.shape[1], device=last.device)).clamp(min=0)
-        words = self.dropout(self.embed(previous)).to(visual.dtype)
-        forward = run_lstm(self.read_forward, words, visual, ~padding)
-        backward = run_lstm(self.read_backward, words[rows[:, None], mirror], visual, ~padding)
-        h0 = self.to_h0(torch.cat([forward[rows, last], backward[rows, last]], dim=1)).tanh()
-        memory = self.to_memory(torch.cat([forward, backward[rows[:, None], mirror]], dim=2))
-        return Plan(h0, memory, padding)
+        return self._read(previous, visual)
+
+    def _read(self, previous: Tensor, visual: Tensor) -> Plan:
+        """The BiLSTM over `previous` [B, S], whose states begin as `visual` [B, H]."""
+        real = previous != PAD
+        layout = layout_for(real, visual)
+        words = self.dropout(self.embed(layout.rows(previous))).to(visual.dtype)
+        words_after = real.sum(dim=1, keepdim=True) - real.cumsum(dim=1)
+        mirror = layout.padded(torch.arange(len(words), device=real.device)).gather(1, words_after)
+        mirrored, last = layout.rows(mirror), mirror[:, 0]
+        forward = layout.run(self.read_forward, words, visual)
+        backward = layout.run(self.read_backward, words.index_select(0, mirrored), visual)
+        ends = torch.cat([forward.index_select(0, last), backward.index_select(0, last)], dim=1)
+        memory = self.to_memory(torch.cat([forward, backward.index_select(0, mirrored)], dim=1))
+        return Plan(self.to_h0(ends).tanh(), layout.padded(memory), ~real)
 
     def step(self, words: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
         """Feed the decoder one word [B], and return its next two states, each [B, H]."""
@@ -98,19 +104,32 @@ class SpeakerNet(nn.Module):
 
     def force(self, plan: Plan, tokens: Tensor) -> Tensor:
         """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
-        inputs = nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)
-        words = self.dropout(self.embed(inputs)).to(plan.h0.dtype)
-        hidden = run_lstm(self.decoder, words, plan.h0, tokens != PAD)
-        read_out = self.read_out(plan, hidden)[tokens != PAD]
-        return in_round_numbers(self.logits, read_out) if is_wide(hidden) else self.logits(read_out)
+        real = tokens != PAD
+        layout = layout_for(real, plan.h0)
+        words = self.dropout(self.embed(layout.rows(words_before(tokens)))).to(plan.h0.dtype)
+        hidden = layout.padded(layout.run(self.decoder, words, plan.h0))
+        if not is_wide(hidden):  # padding costs less than listing the real words would
+            return self.logits(self.read_out(plan, hidden)[real])
+        hidden = hidden.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0])
+        attention = MemoryAttention(plan.memory, plan.padding, real.nonzero()[:, 0])
+        attended = attention(in_round_numbers(self.to_query, hidden), self.energy.weight[0])
+        return in_round_numbers(self.logits, torch.cat([hidden, attended], dim=1))
 
     def log_probs(self, plan: Plan, tokens: Tensor) -> Tensor:
         """[B, T] each token's log-probability, and 0 for padding."""
-        real = tokens != PAD
-        surprisal = nn.functional.cross_entropy(
-            self.force(plan, tokens), tokens[real], reduction="none"
-        )
-        return surprisal.new_zeros(tokens.shape).masked_scatter(real, -surprisal)
+        return log_probs_of(tokens, self.force(plan, tokens))
+
+
+def words_before(tokens: Tensor) -> Tensor:
+    """[B, T] what a language model reads before each of `tokens` [B, T]."""
+    return nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)
+
+
+def log_probs_of(tokens: Tensor, logits: Tensor) -> Tensor:
+    """[B, T] from the logits [N, V] behind the N tokens that are not padding, which gets 0."""
+    real = tokens != PAD
+    surprisal = nn.functional.cross_entropy(logits, tokens[real], reduction="none")
+    return surprisal.new_zeros(tokens.shape).masked_scatter(real, -surprisal)
 
 
 def with_end(tokens: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from refgame_agents.nets.layers import attend_to_real
+from refgame_agents.nets.layers import MemoryAttention
 from refgame_agents.nets.recurrence import lstm_cell
 from refgame_agents.nets.speaker import Plan, SpeakerNet
 from refgame_agents.nets.wide import prepacked
@@ -50,26 +50,20 @@ class FrozenDecoder:
 
     def __init__(self, net: SpeakerNet, plan: Plan, words: int | None) -> None:
         self.weights = _FrozenWeights(net, words, sum(p._version for p in net.parameters()))
-        self.memory = plan.memory.flatten(0, 1)
-        self.hidden = self.cell = plan.h0
-        self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device), ~plan.padding)
+        self.plan, self.hidden, self.cell = plan, plan.h0, plan.h0
+        self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device))
 
     def advance(self, words: Tensor) -> Tensor:
         weights = self.weights
         gates = weights.recur(self.hidden).add_(weights.gates_of_word.index_select(0, words))
         self.hidden, self.cell = lstm_cell(gates, self.cell)
-        mixed = weights.query(self.hidden).index_select(0, self.owners)
-        mixed += self.memory.index_select(0, self.entries)
-        energies = mixed.tanh_().mul_(weights.energy).sum(dim=1)
-        attended = attend_to_real(energies, self.memory, self.entries, self.real)
+        attended = self.attention(weights.query(self.hidden), weights.energy)
         return weights.logits(torch.cat([self.hidden, attended], dim=1))
 
     def keep(self, rows: Tensor) -> None:
         self.hidden, self.cell = self.hidden.index_select(0, rows), self.cell.index_select(0, rows)
-        self._attend_to(self.plan_rows[rows], self.real[rows])
+        self._attend_to(self.rounds[rows])
 
-    def _attend_to(self, plan_rows: Tensor, real: Tensor) -> None:
-        """List the real words of each row's memory: whose they are, and where they lie."""
-        self.plan_rows, self.real = plan_rows, real
-        self.owners, places = real.nonzero(as_tuple=True)
-        self.entries = plan_rows[self.owners] * real.shape[1] + places
+    def _attend_to(self, rounds: Tensor) -> None:
+        self.rounds = rounds
+        self.attention = MemoryAttention(self.plan.memory, self.plan.padding, rounds)

@@ -15,12 +15,15 @@ def is_wide(values: Tensor) -> bool:
     return values.is_cpu and values.shape[-1] >= _WIDE
 
 
-def in_round_numbers(compute: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
-    """oneDNN compiles a kernel for each number of rows of [N, E], so allow eight in a doubling."""
+def to_round_number(values: Tensor) -> Tensor:
+    """Add rows of 0: oneDNN compiles a kernel for each number, so allow eight in a doubling."""
     rows = values.shape[0]
-    if extra := -rows % (1 << max(rows.bit_length() - 4, 0)):
-        return compute(nn.functional.pad(values, (0, 0, 0, extra)))[:rows]
-    return compute(values)
+    extra = -rows % (1 << max(rows.bit_length() - 4, 0))
+    return nn.functional.pad(values, (0, 0) * (values.ndim - 1) + (0, extra)) if extra else values
+
+
+def in_round_numbers(compute: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    return compute(to_round_number(values))[: values.shape[0]]
 
 
 def prepacked(weight: Tensor, bias: Tensor | None = None) -> Callable[[Tensor], Tensor]:
@@ -56,7 +59,7 @@ class ContextLinear(nn.Linear):
 
     def forward(self, values: Tensor) -> Tensor:
         is_training = self.weight.requires_grad and torch.is_grad_enabled()
-        suits = is_training and len(values) <= _FEW_ROWS and torch.backends.mkldnn.is_available()
+        suits = is_training and len(values) <= _FEW_ROWS and _suits_onednn(self.weight)
         if not (suits and is_wide(self.bias) and not values.requires_grad):
             return super().forward(values)
         return _Float32Product.apply(values.float(), self.weight) + self.bias
@@ -68,7 +71,7 @@ class _Float32Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, weight: Tensor) -> Tensor:
         context.save_for_backward(values)
-        return _product(values, weight)
+        return _product(weight, values).T.contiguous()  # the right one is copied, so the smaller
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from refgame_agents.nets.layers import trim
-from refgame_agents.nets.speaker import with_end
+from refgame_agents.nets.speaker import log_probs_of, with_end, words_before
 from refgame_agents.settings import Training
 from refgame_agents.training.fit import Examples, fit
 from refgame_agents.training.human_examples import human_examples
 from refgame_agents.workbench import Workbench
 from refgame_env.store import cached
-from refgame_env.vocabulary import PAD, SOS, SPECIALS, UNK
+from refgame_env.vocabulary import PAD, SPECIALS, UNK
 
 _WIDTH, _BATCH = 160, 256
 _TRAINING = Training(
@@ -33,11 +33,8 @@ class FluencyNet(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         """tokens [B, T] -> [B] the log-probability of each utterance, with its end"""
         tokens = with_end(trim(tokens.where(tokens < self.embed.num_embeddings, UNK)))
-        states, _ = self.read(self.embed(nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)))
-        real = tokens != PAD
-        logits = self.to_words(self.dropout(states[real]))
-        surprisal = nn.functional.cross_entropy(logits, tokens[real], reduction="none")
-        return -surprisal.new_zeros(tokens.shape).masked_scatter(real, surprisal).sum(dim=1)
+        states, _ = self.read(self.embed(words_before(tokens)))
+        return log_probs_of(tokens, self.to_words(self.dropout(states[tokens != PAD]))).sum(dim=1)
 
 
 class FluencyJudge:
