@@ -11,7 +11,7 @@ import msgspec
 import pandas as pd
 
 from refgame_agents.settings import Settings, flatten
-from refgame_env.data import load_dataset
+from refgame_env.data import dataset_folder, load_dataset
 from refgame_env.dataset import Dataset
 from refgame_env.errors import RefgameError
 from refgame_env.gallery import Gallery
@@ -68,13 +68,17 @@ class Run:
     def dataset(self) -> Dataset:
         return load_dataset(self.config.dataset, self.config.overrides["encoder"], self.device)
 
-    @property
+    @cached_property
     def gallery(self) -> Gallery:
         """The pictures as the players saw them. Only a user's folder can have changed."""
-        then = self.results["data_hashes"].get("pictures")
-        if then and then != self.dataset.fingerprints.get("pictures"):
-            raise RefgameError(f"the pictures of {self.config.dataset} have changed since the run")
-        return self.dataset.gallery
+        if not (folder := dataset_folder(self.config.dataset)):
+            return self.dataset.gallery
+        from refgame_env.data.folder.loading import load_gallery  # slow to import
+
+        gallery = load_gallery(folder, self.config.overrides["encoder"], self.device)
+        if self.results["data_hashes"].get("pictures") not in (None, gallery.contents):
+            raise RefgameError(f"the pictures of {folder} have changed since the run")
+        return gallery
 
     def zoo(self, seed: int) -> "Zoo":
         from refgame_agents import Zoo

@@ -1,16 +1,20 @@
 """What the report holds, and its limit of size."""
 
+import shutil
 import subprocess
 import sys
 from collections import Counter
 from random import Random
 
+import folders
 import numpy as np
 import pytest
 from PIL import Image
 from support import read_run, run_command
 from toys import HOSTILE, SPEAKERS, copy_of_run, embedded_sample, play_run, use_odd_dataset
 
+from refgame_experiments.benchmark import run_benchmark
+from refgame_experiments.config import Benchmark
 from refgame_experiments.exhibits import Plot, save_exhibits
 from refgame_experiments.plotting import panels
 from refgame_experiments.report.page import write_report
@@ -100,6 +104,18 @@ def test_a_run_outlives_its_dataset(run, capsys):
     outcome = run_command(capsys, "report", run)
     assert outcome.status == 0 and "names in place of pictures" in outcome.err
     assert embedded_sample(run / "report.html")["lacksPictures"]
+
+
+def test_a_folders_pictures_are_shown_without_the_encoder(tmp_path, monkeypatch, empty_home):
+    encode = "refgame_env.data.folder.gallery.encode_gallery"
+    data = folders.make(tmp_path / "data", folders.rows(), draw=True)
+    (data / "features.npz").unlink()
+    monkeypatch.setattr(encode, lambda pictures, *_: folders.features(len(pictures)))
+    run_benchmark(Benchmark(str(data), ["human"], "blind"), tmp_path / "run")
+    shutil.rmtree(empty_home)
+    monkeypatch.setattr(encode, lambda *_: pytest.fail("the encoder ran"))
+    pictures = embedded_sample(write_report(tmp_path / "run"))["pictures"]
+    assert pictures and all("src" in picture for picture in pictures)
 
 
 def test_the_command_loads_neither_torch_nor_a_plug_in(run):

@@ -113,7 +113,7 @@ def _choose(rounds: Iterable[Round], count: int) -> list[Round]:
 
 
 def _pictures(run: Run, names: set[str]) -> dict[str, bytes]:
-    if not run.dataset.gallery.has_pictures:
+    if not run.gallery.has_pictures:
         note("the dataset has no pictures, so participants will see the candidates' ids")
         return {}
     album = Album(run.gallery, PLAYING_SIDE)

@@ -14,8 +14,8 @@ from refgame_env.data.folder.domains import choose_domains
 from refgame_env.data.folder.draft import SPLITS, TRAIN, Draft
 from refgame_env.data.folder.entries import Entries, check_rows
 from refgame_env.data.folder.finder import Finder
-from refgame_env.data.folder.gallery import array_digest
-from refgame_env.data.folder.preferences import FILE, read_preferences
+from refgame_env.data.folder.gallery import FolderGallery, array_digest
+from refgame_env.data.folder.preferences import FILE, Preferences, read_preferences
 from refgame_env.data.folder.splits import choose_splits
 from refgame_env.data.folder.words import choose_words
 from refgame_env.dataset import Chain, Dataset, Mention
@@ -26,6 +26,28 @@ from refgame_env.fingerprints import digest
 def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     complaints = Complaints(folder)
     notes: list[str] = []
+    preferences, entries, finder = _read(complaints, notes)
+    given = max(map(len, entries.names))
+
+    draft = Draft(entries, *finder.gallery(encoder, device, notes), complaints, notes)
+    del entries
+    candidates = given if given > 1 else preferences.candidates
+    choose_domains(draft, preferences.domains)
+    choose_splits(draft, candidates)
+    choose_distractors(draft, candidates)
+    # A built-in's name would bring that dataset's settings with it.
+    name = f"./{folder.name}" if folder.name in DATASETS else folder.name
+    return _finish(name, draft, preferences.words)
+
+
+@collector_paused()
+def load_gallery(folder: Path, encoder: str, device: str) -> FolderGallery:
+    """The pictures alone. No rounds are chosen, so no encoder runs."""
+    *_, finder = _read(Complaints(folder), [])
+    return finder.gallery(encoder, device, [])[0]
+
+
+def _read(complaints: Complaints, notes: list[str]) -> tuple[Preferences, Entries, Finder]:
     preferences = read_preferences(complaints)
     rows = read_captions(preferences, complaints, notes)
     finder = Finder(complaints)
@@ -38,16 +60,7 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
         cause = f"candidates is {preferences.candidates}, but the captions' rounds have {given}"
         complaints.add(cause, file=FILE)
     complaints.raise_any()
-
-    draft = Draft(entries, *finder.gallery(encoder, device, notes), complaints, notes)
-    del entries
-    candidates = given if given > 1 else preferences.candidates
-    choose_domains(draft, preferences.domains)
-    choose_splits(draft, candidates)
-    choose_distractors(draft, candidates)
-    # A built-in's name would bring that dataset's settings with it.
-    name = f"./{folder.name}" if folder.name in DATASETS else folder.name
-    return _finish(name, draft, preferences.words)
+    return preferences, entries, finder
 
 
 def _check_rounds(entries: Entries, found: Mapping[str, str], complaints: Complaints) -> None:
