@@ -9,6 +9,7 @@ from PIL import Image
 
 from refgame_env.errors import RefgameError
 from refgame_env.gallery import Gallery
+from refgame_env.hub import offline_unless_reachable
 from refgame_env.progress import progress
 
 _BATCH = 8
@@ -58,7 +59,8 @@ def _load(encoder: str) -> tuple[Any, Callable[[Image.Image], Any]]:
 def _load_timm(name: str) -> tuple[Any, Callable[[Image.Image], Any]]:
     import timm
 
-    model = timm.create_model(name, pretrained=True, num_classes=0)
+    with offline_unless_reachable(f"timm/{name}"):
+        model = timm.create_model(name, pretrained=True, num_classes=0)
     return model, timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 
 

@@ -28,7 +28,8 @@ def test_a_torchvision_encoder_gives_the_features_under_its_classifier(tmp_path,
 
 
 @pytest.mark.parametrize("name", ["resnet50", "timm/", "keras/x", "timm/nope", "torchvision/nope"])
-def test_an_unknown_encoder_is_named_in_one_line(name):
+def test_an_unknown_encoder_is_named_in_one_line(name, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(RefgameError, match=name) as caught:
         encode_gallery(tiny_dataset().gallery, name, "cpu")
     assert "\n" not in str(caught.value)

@@ -8,10 +8,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import torch
 from huggingface_hub import constants, hf_api
+from support import tiny_dataset
 
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import loading
 from refgame_env import RefgameError
+from refgame_env.encoders import encode_gallery
 
 
 @pytest.fixture
@@ -46,6 +48,8 @@ def test_without_the_hub_nothing_waits(use_hub, tiny_clip, tmp_path, monkeypatch
         assert meaning("made/up") == meaning(str(tiny_clip))
         with pytest.raises(RefgameError, match=r"cannot load never/seen .*connect"):
             meaning("never/seen")
+        with pytest.raises(RefgameError, match="cannot load the encoder timm/resnet18"):
+            encode_gallery(tiny_dataset().gallery, "timm/resnet18", "cpu")
     assert not waits and not constants.HF_HUB_OFFLINE
 
 

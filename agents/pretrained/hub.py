@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from refgame_env.errors import RefgameError
+from refgame_env.hub import offline_unless_reachable
 
 
 class ModelName(str):
@@ -20,29 +21,13 @@ class ModelName(str):
 @contextmanager
 def loading(name: str) -> Iterator[None]:
     """Wrap `from_pretrained` calls: quietly, without waiting, and with one line if they fail."""
-    from huggingface_hub import constants
     from transformers import logging
 
     logging.set_verbosity_error()  # SigLIP's own configuration draws warnings
     logging.disable_progress_bar()
-    was_offline = constants.HF_HUB_OFFLINE
-    # Otherwise the client retries each optional file, for minutes, before it turns to its cache.
-    constants.HF_HUB_OFFLINE = was_offline or not (Path(name).exists() or _hub_answers(name))
     try:
-        yield
+        with offline_unless_reachable(name):
+            yield
     except (ImportError, OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise RefgameError(f"cannot load {name} ({cause})") from error
-    finally:
-        constants.HF_HUB_OFFLINE = was_offline
-
-
-def _hub_answers(name: str) -> bool:
-    from huggingface_hub import constants, model_info
-    from huggingface_hub.errors import HfHubHTTPError
-
-    try:
-        model_info(name, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-    except Exception as error:  # those of a connection differ between the client's versions
-        return isinstance(error, HfHubHTTPError)
-    return True
