@@ -14,14 +14,12 @@ import msgspec
 
 from refgame_agents.base import Listener, Speaker
 from refgame_agents.catalog import LISTENERS, SPEAKERS
-from refgame_agents.names import parse_name, split_commas
+from refgame_agents.names import parse_name
 from refgame_agents.neighbours import class_checksums
-from refgame_agents.plugins import import_plugin, plugin_files
+from refgame_agents.plugins import import_plugin
 from refgame_env.errors import RefgameError
 from refgame_env.fingerprints import code_digest, digest
 from refgame_env.gallery import Gallery
-
-__all__ = ["Recipe", "load", "plugin_files", "role_of", "split_commas"]
 
 Agent = TypeVar("Agent", Speaker, Listener)
 
@@ -74,6 +72,14 @@ def role_of(name: str) -> type[Speaker] | type[Listener]:
         if isinstance(cls, type) and issubclass(cls, role):
             return role
     raise RefgameError(f"{name} must subclass refgame_agents.Speaker or refgame_agents.Listener")
+
+
+def code_version(cls: type) -> list[str | list[str] | None]:
+    """Digests of an agent's class and its parents. One is None if it is unclear what would run."""
+    lineage = (c for c in cls.__mro__ if issubclass(c, Speaker | Listener))
+    return [
+        _built_in_code(c.__module__) if _is_built_in(c) else class_checksums(c) for c in lineage
+    ]
 
 
 def _is_built_in(code: object) -> bool:
@@ -143,10 +149,7 @@ def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:
         return None
-    lineage = [c for c in cls.__mro__ if issubclass(c, Speaker | Listener)]
-    code = [
-        _built_in_code(c.__module__) if _is_built_in(c) else class_checksums(c) for c in lineage
-    ]
+    code = code_version(cls)
     if None in code:
         return None
     if _is_built_in(cls):  # a default may be defined outside the code that is digested

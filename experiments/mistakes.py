@@ -2,7 +2,7 @@
 
 import traceback
 
-from refgame_agents.loader import plugin_files
+from refgame_agents.plugins import plugin_files
 from refgame_env.errors import Problems, RefgameError
 from refgame_env.progress import printable
 

@@ -217,12 +217,14 @@ def test_a_job_fails_if_its_inputs_change_while_it_waits(project, edited):
         ("vlm[prompt_file=prompt.txt]", "prompt.txt"),
         ("rerank[source=vlm[prompt_file=prompt.txt]]", "prompt.txt"),
         ("rerank[source=mine.py:Mine]", "mine.py"),
+        ("loose.py:Loose", "mine.py"),
     ],
 )
 def test_a_job_notices_an_edited_prompt_or_source(project, monkeypatch, speaker, file):
     monkeypatch.chdir(project.folder)
     (project.folder / "prompt.txt").write_text("Name it.\n")
     project.write_plugin(PLUGIN + "    drafts = speak\n")
+    (project.folder / "loose.py").write_text("from .mine import Mine\nclass Loose(Mine): pass")
     config = Benchmark("shapes", [speaker])
     planned = job.behaviour_of(config)
     assert job.behaviour_of(config) == planned

@@ -1,7 +1,5 @@
 """A job: one seed of one grid point. Its name is a digest of all that its results depend on."""
 
-import hashlib
-import inspect
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -10,12 +8,12 @@ from pathlib import Path
 import msgspec
 
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.loader import Recipe, load
+from refgame_agents.loader import Recipe, code_version, load
 from refgame_agents.presets import preset
 from refgame_agents.settings import Settings, override
 from refgame_agents.speakers.rerank import Source
 from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import SOURCES, code_digest, digest
+from refgame_env.fingerprints import code_digest, digest
 from refgame_experiments.config import Benchmark
 from refgame_experiments.run import Run
 
@@ -79,11 +77,4 @@ def _version(agent: Recipe[Speaker] | Recipe[Listener]) -> str:
         name: _version(value.recipe) if isinstance(value, Source) else repr(value)
         for name, value in agent.options.items()
     }
-    return digest(_class_code(agent.cls), options)
-
-
-@cache
-def _class_code(cls: type) -> str:
-    if cls.__module__ in SOURCES:
-        return code_digest(cls.__module__)
-    return hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()
+    return digest(code_version(agent.cls), options)
