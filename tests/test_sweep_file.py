@@ -121,5 +121,5 @@ def test_a_dry_run_of_the_example_lists_its_points_without_torch():
     program = "import sys, refgame_experiments.cli as c; c.main(); print('torch' in sys.modules)"
     command = [sys.executable, "-c", program, "sweep", EXAMPLE, "--dry-run"]
     lines = subprocess.check_output(command, text=True).splitlines()
-    assert (lines[0], lines[-1]) == ("Jobs for this machine: 6", "False")
+    assert (lines[0], lines[-1]) == ("Jobs for this machine: 9", "False")
     assert sum(line.startswith("steering.rate=") for line in lines) == 3
