@@ -16,9 +16,9 @@ from refgame_agents.training.speaker import trained_speaker
 from refgame_agents.workbench import Workbench
 from refgame_env.data import load_dataset
 from refgame_env.dataset import Dataset
-from refgame_env.errors import RefgameError, require_one_of
+from refgame_env.errors import RefgameError, require_integer, require_one_of
 from refgame_env.fingerprints import code_digest, digest
-from refgame_env.options import DatasetLike, require_integer
+from refgame_env.options import DatasetLike
 
 
 class Zoo:

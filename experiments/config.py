@@ -33,8 +33,11 @@ class Benchmark:
 
 
 def check_config(config: Benchmark) -> None:
-    from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
-    from refgame_env.options import require_integer
+    from refgame_env.errors import (  # too slow for --help
+        RefgameError,
+        require_integer,
+        require_one_of,
+    )
 
     require_one_of("source of previous mentions", config.previous, ("human", "none"))
     require_integer("--seeds", config.seeds, least=1)

@@ -47,10 +47,6 @@ class Utterances:
             self._texts = vocabulary.decode(tokens)
         return self._texts
 
-    def tokens(self, vocabulary: Vocabulary) -> NDArray[np.int64]:
-        """[B, T] the texts in any vocabulary, padded."""
-        return vocabulary.encode(self.texts)
-
 
 def to_bytes(text: str) -> bytes:
     """A legal utterance as UTF-8. Observations pad it with zero bytes to MAX_TEXT_BYTES."""

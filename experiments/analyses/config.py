@@ -37,8 +37,11 @@ class Analysis:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        from refgame_env.errors import RefgameError, require_one_of  # too slow for --help
-        from refgame_env.options import require_integer
+        from refgame_env.errors import (  # too slow for --help
+            RefgameError,
+            require_integer,
+            require_one_of,
+        )
 
         require_integer("--sample", self.sample, least=1)
         if self.probe_rounds is not None:

@@ -46,8 +46,7 @@ def run(args: Namespace) -> int:
 
 
 def _read(args: Namespace) -> "Sweep":
-    from refgame_env.errors import RefgameError
-    from refgame_env.options import require_integer
+    from refgame_env.errors import RefgameError, require_integer
     from refgame_experiments.sweep.file import read_sweep
 
     if sys.platform == "win32":

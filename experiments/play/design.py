@@ -7,8 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from refgame_env.errors import RefgameError, require_one_of
-from refgame_env.options import require_integer
+from refgame_env.errors import RefgameError, require_integer, require_one_of
 from refgame_env.progress import note
 from refgame_experiments.play.plan import (
     FORMAT,

@@ -8,8 +8,7 @@ import msgspec
 
 from refgame_agents.pragmatic.presets import PRESETS
 from refgame_agents.settings import override
-from refgame_env.errors import require_one_of
-from refgame_env.options import require_integer
+from refgame_env.errors import require_integer, require_one_of
 from refgame_experiments.exhibits import save_exhibits
 from refgame_experiments.output import RESULTS, prepare_folder, publishing
 from refgame_experiments.pragmatics.conditions import conditions

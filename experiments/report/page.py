@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from refgame_env.options import require_integer
+from refgame_env.errors import require_integer
 from refgame_experiments.output import REPORT, prepare_folder
 from refgame_experiments.report.explorer import explorer_data
 from refgame_experiments.report.sections import sections
