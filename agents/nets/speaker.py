@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from refgame_agents.nets.layers import MemoryAttention, attend, standardize, trim
-from refgame_agents.nets.layouts import layout_for
+from refgame_agents.nets.layouts import Packed, layout_for
 from refgame_agents.nets.wide import ContextLinear, Dropout, in_round_numbers, is_wide
 from refgame_env.vocabulary import EOS, NO_MENTION, PAD, SOS
 
@@ -104,13 +104,19 @@ class SpeakerNet(nn.Module):
 
     def force(self, plan: Plan, tokens: Tensor) -> Tensor:
         """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
+        if is_wide(plan.h0):
+            return self._force_packed(plan, tokens)
+        words = self.dropout(self.embed(words_before(tokens))).to(plan.h0.dtype)
+        hidden, _ = self.decoder(words, (plan.h0[None], plan.h0[None]))
+        return self.logits(self.read_out(plan, hidden)[tokens != PAD])
+
+    def _force_packed(self, plan: Plan, tokens: Tensor) -> Tensor:
+        """The same with no work on padding, and in few enough shapes for oneDNN to keep kernels."""
         real = tokens != PAD
-        layout = layout_for(real, plan.h0)
+        layout = Packed(real)
         words = self.dropout(self.embed(layout.rows(words_before(tokens)))).to(plan.h0.dtype)
-        hidden = layout.padded(layout.run(self.decoder, words, plan.h0))
-        if not is_wide(hidden):  # padding costs less than listing the real words would
-            return self.logits(self.read_out(plan, hidden)[real])
-        hidden = hidden.flatten(0, 1).index_select(0, real.flatten().nonzero()[:, 0])
+        states = layout.run(self.decoder, words, plan.h0)
+        hidden = states.index_select(0, layout.row_of_place[real.flatten()])
         attention = MemoryAttention(plan.memory, plan.padding, real.nonzero()[:, 0])
         attended = attention(in_round_numbers(self.to_query, hidden), self.energy.weight[0])
         return in_round_numbers(self.logits, torch.cat([hidden, attended], dim=1))
