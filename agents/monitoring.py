@@ -69,6 +69,7 @@ class MonitoringSpeaker(Speaker):
         mean_bias, square_bias = (1 - beta ** (draft.step + 1) for beta in _BETAS)
         return -self.rate * (mean / mean_bias) / ((square / square_bias).sqrt() + _EPSILON)
 
+    @torch.inference_mode(False)  # in which `enable_grad` does nothing
     def speak(self, view: SpeakerView) -> Utterances:
         model = self.kit.language_model
         plan, scene = model.encode(view), self.simulator.look(view)

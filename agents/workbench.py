@@ -102,6 +102,7 @@ class Workbench:
             self.settings.precision in ("mixed", "bfloat16"),
         )
 
+    @torch.inference_mode(False)  # a plug-in may first ask for a network from within that mode
     def trained(
         self, label: str, store: Store, make: Callable[[], Net], train: Callable[[Net], None]
     ) -> Net:

@@ -71,9 +71,10 @@ def test_steering_leaves_all_weights_untouched(zoo, view):
     assert all(parameter.grad is None for parameter in nets.parameters())
 
 
-def test_steering_works_under_no_grad(zoo, view):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_steering_works_where_gradients_are_off(zoo, view, mode):
     speaker = zoo.speaker("audience-aware", audience="food")
-    with torch.no_grad():
+    with mode():
         texts = speaker.speak(view).texts
     assert texts == speaker.speak(view).texts
 

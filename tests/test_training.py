@@ -10,7 +10,7 @@ from support import some_rounds, tiny_zoo
 
 from refgame_agents.presets import preset
 from refgame_agents.training import fit, speaker
-from refgame_env import RefgameError, rules
+from refgame_env import RefgameError, SpeakerView, rules
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -76,6 +76,15 @@ def test_the_paper_presets_three_networks_learn(monkeypatch):
     tiny_zoo(preset="paper", **epochs).speaker("audience-aware", audience="sea")
     assert set(losses) == {"SpeakerNet", "ListenerNet", "SimulatorNet"}
     assert all(after < before for before, after in losses.values()), losses
+
+
+def test_networks_that_are_first_asked_for_in_inference_mode_train_and_play():
+    zoo = tiny_zoo()
+    view = SpeakerView(zoo.dataset.gallery, some_rounds(zoo, 8))
+    with torch.inference_mode():
+        speaker = zoo.speaker("audience-aware", audience="sea")
+        texts = speaker.speak(view).texts
+    assert any(texts) and texts == speaker.speak(view).texts
 
 
 def test_training_that_diverges_says_so():
