@@ -75,7 +75,7 @@ def test_a_long_batch_is_encoded_as_its_parts_are(zoo):
     torch.testing.assert_close(whole.memory[200:220][real], part.memory[~part.padding])
 
 
-@pytest.mark.parametrize("rounds", [1, 4, 23])
+@pytest.mark.parametrize("rounds", [0, 1, 4, 23])
 def test_a_wide_speaker_has_the_values_and_gradients_of_torchs_layers(rounds, monkeypatch):
     torch.manual_seed(rounds)
     size = replace(preset("paper", "photobook").speaker, embedding=8, attention=6, dropout=0)
@@ -93,9 +93,10 @@ def test_a_wide_speaker_has_the_values_and_gradients_of_torchs_layers(rounds, mo
     torch.testing.assert_close(wide, outcome())
 
 
-def test_a_wide_context_layer_has_the_values_and_gradients_of_torchs():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_wide_context_layer_has_the_values_and_gradients_of_torchs(dtype):
     torch.manual_seed(0)
-    layer, values = ContextLinear(40, 512), torch.randn(7, 40)
+    layer, values = ContextLinear(40, 512, dtype=dtype), torch.randn(7, 40, dtype=dtype)
 
     def outcome(result):
         return result, torch.autograd.grad(result.sin().sum(), list(layer.parameters()))

@@ -12,7 +12,7 @@ _FEW_ROWS = 64
 
 
 def is_wide(values: Tensor) -> bool:
-    return values.is_cpu and values.shape[-1] >= _WIDE
+    return values.is_cpu and values.shape[-1] >= _WIDE and values.numel() > 0
 
 
 def to_round_number(values: Tensor) -> Tensor:
@@ -59,7 +59,8 @@ class ContextLinear(nn.Linear):
 
     def forward(self, values: Tensor) -> Tensor:
         is_training = self.weight.requires_grad and torch.is_grad_enabled()
-        suits = is_training and len(values) <= _FEW_ROWS and _suits_onednn(self.weight)
+        is_float32 = self.weight.dtype == torch.float32 and _suits_onednn(self.weight)
+        suits = is_training and is_float32 and 0 < len(values) <= _FEW_ROWS
         if not (suits and is_wide(self.bias) and not values.requires_grad):
             return super().forward(values)
         return _Float32Product.apply(values.float(), self.weight) + self.bias
