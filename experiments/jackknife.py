@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from refgame_env.errors import RefgameError
+
 ROUNDING = 1e-12
 
 
@@ -26,6 +28,8 @@ def jackknife(
 ) -> tuple[float, list[Spread]]:
     """The first arm's mean less any second's, and its spread: in all, then by each later factor."""
     rounds = pd.concat([arm[list({column, *cells, *factors})] for arm in arms], ignore_index=True)
+    if rounds.empty:
+        raise RefgameError("there are no rounds to take a mean of")
     values, cell = rounds[column].to_numpy(float), _codes(rounds, cells)
     in_arm = np.split(np.arange(len(rounds)), np.cumsum([len(arm) for arm in arms])[:-1])
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from interval_coverage import WORLDS, World, coverage, simulate
 from support import quick
 
+from refgame_env import RefgameError
 from refgame_experiments import statistics
 
 ALONE = (), ("picture",)
@@ -66,6 +67,12 @@ def test_a_gap_that_never_varies_gets_the_sign_test_and_no_interval(gap, count):
     estimate, p = statistics.difference(*arms, "value", *ALONE)
     assert estimate.text(sign="+") == f"{gap:+.1f}"
     assert p == pytest.approx(scipy.stats.binomtest(count, count).pvalue if gap else 1)
+
+
+def test_a_selection_of_no_rounds_is_refused():
+    nothing = pd.DataFrame(columns=["correct", "picture", *statistics.CELLS])
+    with pytest.raises(RefgameError, match="no rounds"):
+        statistics.percentage(nothing)
 
 
 def test_a_figure_is_shown_the_same_however_it_was_summed():
