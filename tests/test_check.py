@@ -138,7 +138,7 @@ def test_a_sound_agent_passes(capsys, name):
 
 
 @pytest.mark.parametrize("agent", [GoodSpeaker, GoodListener])
-def test_a_dataset_with_few_validation_rounds_will_do(capsys, monkeypatch, agent):
-    monkeypatch.setitem(TINY_SIZES, "val", 4)
+def test_a_dataset_with_few_validation_rounds_will_do(capsys, monkeypatch, empty_home, agent):
+    monkeypatch.setitem(TINY_SIZES, "val", 4)  # a cache would take it for the usual one
     assert check_agent(f"{__name__}:{agent.__name__}", tiny_dataset(), "quick")
     assert "it gives 4 rounds" in capsys.readouterr().out
