@@ -9,14 +9,9 @@ demo: .venv/installed
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-# mypy cannot follow setuptools' renaming of folders, so it reads links under the installed names.
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/typed
-	ln -sfn ../../refgame_env build/typed/refgame_env
-	ln -sfn ../../agents build/typed/refgame_agents
-	ln -sfn ../../experiments build/typed/refgame_experiments
 	$(BIN)/mypy
 
 $(BIN)/pip:

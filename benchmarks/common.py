@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from refgame_agents import Zoo
 from refgame_env import Rounds, Utterances, rules
-from refgame_experiments import plotting
 from refgame_experiments.benchmark import choose_rounds
 from refgame_experiments.config import Benchmark
+from refgame_experiments.render import plotting
 
 
 def parser(description: str | None, limit: int, seeds: int = 1) -> argparse.ArgumentParser:

@@ -13,10 +13,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from refgame_agents import Listener, Zoo
-from refgame_agents.loader import load
+from refgame_agents.loading.loader import load
 from refgame_env import Chain, Dataset, Mention, load_dataset, rules
-from refgame_env.fingerprints import digest
-from refgame_env.randomness import derive
+from refgame_env.game.randomness import derive
+from refgame_env.support.fingerprints import digest
 
 FOLDS, VALIDATION = 3, -1
 LISTENERS = ["domain", "general", "pretrained", "pretrained[new_words=false]"]

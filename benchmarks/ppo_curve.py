@@ -7,8 +7,8 @@ import torch
 from common import outside, panels, parser, save, scoring_rounds, wins
 
 from refgame_agents import Zoo
-from refgame_agents.language_model import LanguageModel
-from refgame_agents.nets.speaker import SpeakerNet
+from refgame_agents.models.language_model import LanguageModel
+from refgame_agents.models.speaker import SpeakerNet
 from refgame_agents.rl.fine_tuning import ROUNDS_PER_ROLLOUT, fine_tune
 from refgame_agents.speakers.ppo import KL_WEIGHT, LEARNING_RATE, ROUNDS
 from refgame_env import Utterances

@@ -4,7 +4,7 @@ import argparse
 import random
 from pathlib import Path
 
-from refgame_experiments.records import read_records
+from refgame_experiments.runs.records import read_records
 from refgame_experiments.table import Table
 
 

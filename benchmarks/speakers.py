@@ -5,7 +5,7 @@ from time import perf_counter
 from common import parser, scoring_rounds
 
 from refgame_agents import Speaker, Zoo
-from refgame_agents.catalog import NEED_A_DOWNLOAD, SPEAKERS
+from refgame_agents.loading.catalog import NEED_A_DOWNLOAD, SPEAKERS
 from refgame_env import ReferenceParallelEnv, rules
 from refgame_env.rules import Listens
 from refgame_experiments.table import Table

@@ -6,12 +6,12 @@ import numpy as np
 from torch import Tensor
 
 from refgame_agents import SpeakerKit
-from refgame_agents.nets.lexicon import Lexicon
+from refgame_agents.models.lexicon import Lexicon
 from refgame_agents.speakers.guided import GuidedSpeaker
 from refgame_agents.speakers.rerank import RerankSpeaker
 from refgame_agents.speakers.rsa import RsaSpeaker
 from refgame_env import Rounds, SpeakerView
-from refgame_env.vocabulary import UNK
+from refgame_env.game.vocabulary import UNK
 from refgame_experiments.drift.bystander import Bystander
 
 

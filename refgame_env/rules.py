@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.errors import RefgameError
-from refgame_env.gallery import Gallery
-from refgame_env.randomness import derive
-from refgame_env.rounds import Rounds
-from refgame_env.utterances import Utterances
-from refgame_env.views import ListenerView, SpeakerView
+from refgame_env.data.gallery import Gallery
+from refgame_env.game.randomness import derive
+from refgame_env.game.rounds import Rounds
+from refgame_env.game.utterances import Utterances
+from refgame_env.game.views import ListenerView, SpeakerView
+from refgame_env.support.errors import RefgameError
 
 Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
 """A listener as a black box: its choice in each round, on hearing a text."""

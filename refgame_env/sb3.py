@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from refgame_env.observations import Observation
-from refgame_env.options import DatasetLike
+from refgame_env.envs.observations import Observation
+from refgame_env.envs.options import DatasetLike
+from refgame_env.envs.vector import ListenerVectorEnv, SeatVectorEnv, SpeakerVectorEnv
 from refgame_env.rules import Ask, Listens, Speaks
-from refgame_env.vector import ListenerVectorEnv, SeatVectorEnv, SpeakerVectorEnv
 
 
 class _SeatVecEnv(VecEnv):

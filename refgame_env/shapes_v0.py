@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from refgame_env.multi_agent import ReferenceAECEnv, ReferenceParallelEnv
+from refgame_env.envs.multi_agent import ReferenceAECEnv, ReferenceParallelEnv
 
 
 def parallel_env(**options: Any) -> ReferenceParallelEnv:

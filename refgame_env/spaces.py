@@ -8,11 +8,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space
 from numpy.typing import NDArray
 from PIL import Image
 
-from refgame_env.dataset import Dataset
-from refgame_env.gallery import Gallery
-from refgame_env.options import Options
-from refgame_env.randomness import KEY_LIMIT
-from refgame_env.vocabulary import MAX_TEXT_BYTES
+from refgame_env.data.dataset import Dataset
+from refgame_env.data.gallery import Gallery
+from refgame_env.envs.options import Options
+from refgame_env.game.randomness import KEY_LIMIT
+from refgame_env.game.vocabulary import MAX_TEXT_BYTES
 
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 

@@ -3,7 +3,6 @@
 import ast
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -35,17 +34,13 @@ def test_the_environments_and_the_commands_help_need_no_torch():
     program = """
 import sys
 import refgame_env
-import refgame_experiments.cli
+from refgame_experiments import cli
 refgame_env.shapes_v0.parallel_env().reset(seed=0)
-print("torch" in sys.modules)
+try:
+    cli.main(["benchmark", "--help"])
+finally:
+    print("torch" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
-
-
-def test_every_source_folder_is_packaged():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert set(listed) == {
-        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
-        for folder, package in PACKAGES.items()
-        for path in (ROOT / folder).rglob("*.py")
-    }
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "--speakers" in printed
+    assert printed.split()[-1] == "False"

@@ -9,8 +9,8 @@ import numpy as np
 
 from refgame_agents import Listener, Speaker
 from refgame_env import Chain, Dataset, Gallery, Mention
-from refgame_env.errors import RefgameError
-from refgame_env.utterances import Trace, Utterances
+from refgame_env.game.utterances import Trace, Utterances
+from refgame_env.support.errors import RefgameError
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
 

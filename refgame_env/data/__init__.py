@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from pkgutil import resolve_name
 
-from refgame_env.dataset import Dataset
-from refgame_env.encoders import parse_encoder
-from refgame_env.errors import RefgameError
+from refgame_env.data.dataset import Dataset
+from refgame_env.data.encoders import parse_encoder
+from refgame_env.support.errors import RefgameError
 
 # Named rather than imported: a dataset's fingerprints speak for its reader, so an edit to one
 # reader need not change the cache keys of all that imports this module.

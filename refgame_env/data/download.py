@@ -9,9 +9,9 @@ from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
-from refgame_env.errors import RefgameError
-from refgame_env.progress import progress
-from refgame_env.store import cache_home
+from refgame_env.support.cache import cache_home
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.progress import progress
 
 SOURCE_VARIABLE = "REFGAME_PHOTOBOOK_SOURCE"
 COMMIT = "165c740c29a8c54f274909408c9c45c3e33e311d"

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.download import checksums, fetch
-from refgame_env.dataset import Chain, Dataset, Mention
-from refgame_env.encoders import encode_gallery
-from refgame_env.fingerprints import code_digest, digest
-from refgame_env.gallery import Gallery
-from refgame_env.store import cached
+from refgame_env.data.encoders import encode_gallery
+from refgame_env.data.gallery import Gallery
+from refgame_env.support.cache import cached
+from refgame_env.support.fingerprints import code_digest, digest
 
 DOMAINS = ("appliances", "food", "indoor", "outdoor", "vehicles")
 SPLITS = ("train", "val", "test_seen", "test_unseen")

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import cache
 from random import Random
 
+from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.shapes_gallery import COLOURS, PLACES, SIZES, ShapesGallery, Thing
 from refgame_env.data.silhouettes import OBJECTS
-from refgame_env.dataset import Chain, Dataset, Mention
-from refgame_env.fingerprints import code_digest
+from refgame_env.support.fingerprints import code_digest
 
 CHAINS_PER_DOMAIN = {"train": 1200, "val": 120, "test_seen": 120, "test_unseen": 40}
 _MENTIONS_PER_CHAIN = (1, 2, 3, 4)

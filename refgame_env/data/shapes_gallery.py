@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from refgame_env.data.gallery import Gallery
 from refgame_env.data.silhouettes import OBJECTS, Stroke, silhouette
-from refgame_env.gallery import Gallery
 
 Colour = tuple[int, int, int]
 

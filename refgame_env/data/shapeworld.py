@@ -9,11 +9,11 @@ from itertools import cycle, islice, product
 from random import Random
 from typing import NamedTuple
 
+from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.shapes_gallery import Figure, ShapesGallery
 from refgame_env.data.silhouettes import centred
-from refgame_env.dataset import Chain, Dataset, Mention
-from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import code_digest, digest
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import code_digest, digest
 
 NAME = "shapeworld"
 COLOURS = {

@@ -11,13 +11,13 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.data.dataset import Chain, Dataset, Mention
+from refgame_env.data.gallery import Gallery
 from refgame_env.data.shapes_gallery import pixel_features
 from refgame_env.data.shapeworld import NAME
-from refgame_env.dataset import Chain, Dataset, Mention
-from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import code_digest, digest
-from refgame_env.gallery import Gallery
-from refgame_env.randomness import derive
+from refgame_env.game.randomness import derive
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import code_digest, digest
 
 MAX_FILE_BYTES = 2**30
 """Of one file, unpacked: about 29,000 games."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from refgame_env.errors import Problems
+from refgame_env.support.errors import Problems
 
 _MOST_CAUSES, _MOST_ROWS, _LONGEST_VALUE = 500, 10, 120
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from refgame_env.data.folder.complaints import counted
 from refgame_env.data.folder.draft import ABSENT, SPLITS, USUAL_CANDIDATES, Draft, Indices
-from refgame_env.randomness import derive, uniform
+from refgame_env.game.randomness import derive, uniform
 
 _GROUP_PER_CANDIDATE, _GROUPINGS = 1.5, 8
 _BLOCK = 4096  # groups are made within random blocks of this many, so that cost is linear

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from refgame_env.data.dataset import SPLIT_ALIASES, TEST_SPLITS
 from refgame_env.data.folder import limits
 from refgame_env.data.folder.columns import Row
 from refgame_env.data.folder.complaints import Complaints, counted, quoted
-from refgame_env.dataset import SPLIT_ALIASES, TEST_SPLITS
-from refgame_env.errors import RefgameError
-from refgame_env.utterances import to_bytes
+from refgame_env.game.utterances import to_bytes
+from refgame_env.support.errors import RefgameError
 
 _SPLITS = {name: name for name in ("train", "val", "test", *TEST_SPLITS)}
 _SPLITS |= SPLIT_ALIASES | {"testing": "test", "restval": "train"}

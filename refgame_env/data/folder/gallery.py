@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.data.encoders import encode_gallery
 from refgame_env.data.folder.pictures import read_picture, stamp
-from refgame_env.encoders import encode_gallery
-from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import code_digest, digest
-from refgame_env.gallery import Gallery
-from refgame_env.store import cached
+from refgame_env.data.gallery import Gallery
+from refgame_env.support.cache import cached
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import code_digest, digest
 
 
 class FolderGallery(Gallery):

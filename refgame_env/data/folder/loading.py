@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import compress
 from pathlib import Path
 
-from refgame_env.collector import collector_paused
 from refgame_env.data import DATASETS
+from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.folder.captions import read_captions
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.distractors import choose_distractors
@@ -18,8 +18,8 @@ from refgame_env.data.folder.gallery import FolderGallery, array_digest
 from refgame_env.data.folder.preferences import FILE, Preferences, read_preferences
 from refgame_env.data.folder.splits import choose_splits
 from refgame_env.data.folder.words import choose_words
-from refgame_env.dataset import Chain, Dataset, Mention
-from refgame_env.fingerprints import digest
+from refgame_env.support.collector import collector_paused
+from refgame_env.support.fingerprints import digest
 
 
 @collector_paused()

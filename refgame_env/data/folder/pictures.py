@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from refgame_env.data.folder import limits
-from refgame_env.errors import RefgameError
-from refgame_env.fingerprints import code_digest, digest
-from refgame_env.progress import progress
-from refgame_env.store import Arrays, cached
+from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import code_digest, digest
+from refgame_env.support.progress import progress
 
 SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
 

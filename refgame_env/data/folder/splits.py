@@ -19,7 +19,7 @@ from refgame_env.data.folder.draft import (
     Indices,
     number_distinct,
 )
-from refgame_env.randomness import derive
+from refgame_env.game.randomness import derive
 
 _SHARE = 0.1
 

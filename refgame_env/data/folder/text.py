@@ -9,7 +9,7 @@ import regex  # type: ignore[import-untyped]
 
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.preferences import FILE
-from refgame_env.progress import note
+from refgame_env.support.progress import note
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel writes, in the world's versions of Windows and on a Mac.

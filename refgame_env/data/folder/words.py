@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from refgame_env.data.folder.preferences import FILE
-from refgame_env.fingerprints import code_digest, digest
-from refgame_env.store import Arrays, cached
-from refgame_env.vocabulary import SPECIALS, Vocabulary
+from refgame_env.game.vocabulary import SPECIALS, Vocabulary
+from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.fingerprints import code_digest, digest
 
 
 def choose_words(texts: Sequence[str], source: str, most: int, notes: list[str]) -> Vocabulary:

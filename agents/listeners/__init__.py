@@ -1,1 +1,0 @@
-"""The built-in listeners. `refgame_agents.catalog` names them."""

@@ -1,0 +1,121 @@
+"""Beam search for an utterance that is both likely and likely to be understood.
+
+It maximises log P(utterance) + the sum over guides of weight * log P(target | utterance).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from refgame_agents.models.language_model import LanguageModel
+from refgame_agents.models.lexicon import Lexicon
+from refgame_env.game.views import SpeakerView
+from refgame_env.game.vocabulary import EOS, SOS, SPECIALS
+
+_OPTIONS_PER_BEAM = 24
+_HINT = 5
+"""In shortlisting, the nats that a word gains if it would point to the target on its own."""
+
+
+class Guide(NamedTuple):
+    lexicon: Lexicon
+    weight: float
+    trust: Tensor | None = None
+    """[M] or [B, M], summing to 1: how far each member is believed. By default, all alike."""
+
+
+class Search(NamedTuple):
+    beams: int
+    min_words: int
+    max_words: int
+    word_bonus: float = 0
+    noise: float = 0
+    """The scale of Gumbel noise on each word, from torch's generator. For practice only."""
+
+
+class _Reading:
+    """What one guide makes of each of W beams, as the lexicon's two running sums."""
+
+    def __init__(self, guide: Guide, images: Tensor, target: Tensor) -> None:
+        self.lexicon, self.weight, trust = guide
+        members = self.lexicon.loudness.shape[1]
+        self.trust = (
+            self.lexicon.fit.new_ones(members) / members if trust is None else trust
+        ).expand(len(images), -1)
+        # The target first, so that its probability is a slice.
+        places = torch.arange(images.shape[1], device=images.device)
+        self.images = images.gather(1, (target[:, None] + places) % len(places))
+        self.loudness = self.lexicon.fit.new_zeros(len(images), 1, members)
+        self.fit = self.lexicon.fit.new_zeros(len(images), 1, len(places), members)
+
+    def alone(self) -> Tensor:
+        """[B, V] the target's probability, given each word on its own."""
+        return self._belief(self.lexicon.fit[:, self.images].transpose(0, 1))
+
+    def extend(self, words: Tensor) -> Tensor:
+        """[B, W, C] the guide's term of the objective, after each of words [B, W, C]."""
+        loudness = self.lexicon.loudness[words]
+        rows = words[..., None] * self.lexicon.fit.shape[1] + self.images[:, None, None]
+        fit = torch.nn.functional.embedding(rows, self.lexicon.fit.flatten(0, 1))
+        self.loudness = (self.loudness[:, :, None] + loudness).flatten(1, 2)
+        self.fit = torch.addcmul(self.fit[:, :, None], loudness[..., None, :], fit).flatten(1, 2)
+        belief = self._belief(self.fit / self.loudness[:, :, None])
+        return self.weight * belief.clamp(min=1e-9).log().view_as(words)
+
+    def keep(self, rows: Tensor, kept: Tensor) -> None:
+        self.loudness, self.fit = self.loudness[rows, kept], self.fit[rows, kept]
+
+    def _belief(self, scores: Tensor) -> Tensor:
+        """[B, X, K, M] -> [B, X]"""
+        odds_against = (scores[:, :, 1:] - scores[:, :, :1]).exp_().sum(dim=2)
+        return (self.trust[:, None] / (1 + odds_against)).sum(dim=2)
+
+
+@torch.no_grad()
+def search(
+    model: LanguageModel, view: SpeakerView, guides: Sequence[Guide], settings: Search
+) -> Tensor:
+    """Tokens [B, T] of the best utterance for each round, in the words that the guides know."""
+    bench, plan = model.workbench, model.encode(view)
+    words = len(guides[0].lexicon.loudness)
+    decoder = model.decoder(plan, words)
+    readings = [_Reading(g, bench.tensor(view.images), bench.tensor(view.target)) for g in guides]
+    # Shortlisting follows the first guide, and as faintly as its weight if that is small.
+    hint = min(_HINT, guides[0].weight) * readings[0].alone()[:, None]
+    rows = torch.arange(len(view), device=bench.device)[:, None]
+
+    tokens = torch.full((len(view), 1, 1), SOS, device=bench.device)  # [B, W, 1 + length]
+    fluency = understanding = hint.new_zeros(len(view), 1)
+    best = tokens.new_zeros(len(view), settings.max_words)
+    best_score = hint.new_full((len(view),), -torch.inf)
+    for length in range(settings.max_words + 1):
+        beams = tokens.shape[1]
+        logits = decoder.advance(tokens[..., -1].flatten())
+        log_probs = logits.log_softmax(1, hint.dtype).view(-1, beams, words)
+        if length >= settings.min_words:
+            score, beam = (fluency + understanding + log_probs[..., EOS]).max(dim=1)
+            better = score > best_score
+            best[better, :length] = tokens[better, beam[better], 1:]
+            best_score = best_score.maximum(score)
+        if length == settings.max_words:
+            break
+
+        log_probs[..., : len(SPECIALS)] = -torch.inf
+        log_probs.scatter_(2, tokens, -torch.inf)  # no word twice
+        if settings.noise:
+            log_probs -= settings.noise * torch.empty_like(log_probs).exponential_().log()
+        options = (log_probs + hint).topk(min(_OPTIONS_PER_BEAM, words), sorted=False).indices
+        extended = fluency[..., None] + log_probs.gather(2, options) + settings.word_bonus
+        terms = torch.stack([reading.extend(options) for reading in readings])
+        fluency, understanding = extended.flatten(1), terms.sum(0).flatten(1)
+        kept = (fluency + understanding).topk(min(settings.beams, fluency.shape[1])).indices
+        parents = kept // options.shape[2]
+
+        tokens = torch.cat([tokens[rows, parents], options.flatten(1)[rows, kept, None]], dim=2)
+        fluency, understanding = fluency[rows, kept], understanding[rows, kept]
+        decoder.keep((rows * beams + parents).flatten())
+        for reading in readings:
+            reading.keep(rows, kept)
+    return best

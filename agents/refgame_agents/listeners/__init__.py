@@ -1,0 +1,1 @@
+"""The built-in listeners. `refgame_agents.loading.catalog` names them."""

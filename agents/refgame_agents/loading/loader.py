@@ -1,0 +1,158 @@
+"""From a name such as `rsa[alpha=3]`, `file.py:Class` or `module:Class` to a class and options."""
+
+import importlib
+import inspect
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Number
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from refgame_agents.base import Listener, Speaker
+from refgame_agents.loading.catalog import LISTENERS, SPEAKERS
+from refgame_agents.loading.names import parse_name
+from refgame_agents.loading.plugin_imports import class_checksums
+from refgame_agents.loading.plugins import import_plugin
+from refgame_env.data.gallery import Gallery
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import code_digest, digest
+
+Agent = TypeVar("Agent", Speaker, Listener)
+
+_built_in_code = cache(code_digest)
+
+
+@dataclass(frozen=True)
+class Recipe(Generic[Agent]):
+    """Two are equal when they would build the same agent."""
+
+    name: str = field(compare=False)
+    cls: type[Agent]
+    options: Mapping[str, Any] = field(compare=False)
+    written_options: str
+    """Stands for the options in comparisons, as they may be arrays."""
+    key: str | None
+    """Identifies the agent's behaviour in cache keys. None where nothing vouches for it, as for
+    a plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
+
+    def check_pairing(self, gallery: Gallery, has_domain: bool) -> None:
+        self.cls.check_pairing(self.options, gallery, has_domain)
+
+    def build(self, kit: Any) -> Agent:
+        agent = self.cls(kit, **self.options)
+        vars(agent).setdefault("kit", kit)  # `act` needs it, even if `__init__` did not keep it
+        return agent
+
+
+def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> Recipe[Agent]:
+    """Find a subclass of `base`, which is Speaker or Listener, and check its options."""
+    if isinstance(name, str):
+        source, written_options = parse_name(name)
+        options = written_options | options
+        cls = _find_class(source, base.__name__.lower(), SPEAKERS if base is Speaker else LISTENERS)
+    else:
+        name, cls = getattr(name, "__name__", repr(name)), name
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise RefgameError(f"{name} is not a subclass of refgame_agents.{base.__name__}")
+    if inspect.isabstract(cls):
+        raise RefgameError(f"{name} must define {' and '.join(sorted(cls.__abstractmethods__))}")
+    options = _check_options(name, cls, options)
+    objects = {} if _is_built_in(_constructor(cls)) else _objects_among(options)
+    key = None if objects else _key(cls, options)
+    return Recipe(name, cls, options, repr(sorted((options | objects).items())), key)
+
+
+def role_of(name: str) -> type[Speaker] | type[Listener]:
+    cls = _find_class(parse_name(name)[0], "agent", SPEAKERS | LISTENERS)
+    for role in Speaker, Listener:
+        if isinstance(cls, type) and issubclass(cls, role):
+            return role
+    raise RefgameError(f"{name} must subclass refgame_agents.Speaker or refgame_agents.Listener")
+
+
+def code_version(cls: type) -> list[str | list[str] | None]:
+    """Digests of an agent's class and its parents. One is None if it is unclear what would run."""
+    lineage = (c for c in cls.__mro__ if issubclass(c, Speaker | Listener))
+    return [
+        _built_in_code(c.__module__) if _is_built_in(c) else class_checksums(c) for c in lineage
+    ]
+
+
+def _is_built_in(code: object) -> bool:
+    return getattr(code, "__module__", "").startswith("refgame_agents.")
+
+
+def _constructor(cls: type) -> Any:
+    return inspect.getattr_static(cls, "__init__")
+
+
+def _objects_among(options: dict[str, Any]) -> dict[str, str]:
+    """The identities of options that `repr` may not tell apart, such as arrays and networks."""
+
+    def is_plain(value: object) -> bool:
+        if isinstance(value, list | tuple | set | dict):
+            return all(map(is_plain, value.items() if isinstance(value, dict) else value))
+        return isinstance(value, Number | str | bytes | Path | None)
+
+    return {name: f"<{id(value)}>" for name, value in options.items() if not is_plain(value)}
+
+
+def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, Any]:
+    signature = inspect.signature(cls)
+    try:
+        signature.bind(None, **options)
+    except TypeError as error:
+        known = ", ".join(list(signature.parameters)[1:]) or "none"
+        raise RefgameError(
+            f"{name} cannot be built as Class(kit, **options): {error}; its options are: {known}"
+        ) from None
+    constructor = _constructor(cls)
+    if not options or not _is_built_in(constructor):
+        return options
+    types = typing.get_type_hints(constructor, include_extras=True)
+    checked = {}
+    for option, value in options.items():
+        try:
+            checked[option] = msgspec.convert(value, types[option], strict=False, dec_hook=_make)
+        except msgspec.ValidationError as error:
+            raise RefgameError(f"{name}: {option} cannot be {value!r:.200}: {error}") from None
+    return checked
+
+
+def _make(kind: type, value: object) -> object:
+    """An option with a class of its own, such as a prompt, is checked by its constructor."""
+    return value if type(value) is kind else kind(value)
+
+
+def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
+    where, colon, class_name = built_ins.get(source, source).rpartition(":")
+    if not (colon and where):
+        raise RefgameError(
+            f"unknown {role} {source!r}; choose from {', '.join(built_ins)}, "
+            "or name your own as file.py:Class or module:Class"
+        )
+    is_ours = where.startswith("refgame_agents.")
+    module = importlib.import_module(where) if is_ours else import_plugin(where)
+    if not hasattr(module, class_name):
+        raise RefgameError(f"{where} defines no class {class_name!r}")
+    return getattr(module, class_name)
+
+
+def _key(cls: type, options: Mapping[str, Any]) -> str | None:
+    if not all(getattr(part, "caches_matches", True) for part in (cls, *options.values())):
+        return None
+    # Not inherited: a parent's fingerprint does not vouch for its subclass.
+    fingerprint = vars(cls).get("fingerprint")
+    if not _is_built_in(cls) and fingerprint is None:
+        return None
+    code = code_version(cls)
+    if None in code:
+        return None
+    if _is_built_in(cls):  # a default may be defined outside the code that is digested
+        _, *parameters = inspect.signature(cls).parameters.values()
+        options = {parameter.name: parameter.default for parameter in parameters} | dict(options)
+    return digest(cls.__qualname__, repr(fingerprint), code, repr(sorted(options.items())))

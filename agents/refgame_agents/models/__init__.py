@@ -1,0 +1,1 @@
+"""Networks, and the language model that speakers speak with."""

@@ -1,0 +1,95 @@
+"""A frozen CLIP-family model: pictures and texts as unit vectors in one space."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from refgame_agents.pretrained.hub import ModelName, loading
+from refgame_env.data.gallery import Gallery
+from refgame_env.support.cache import cached
+from refgame_env.support.errors import RefgameError
+from refgame_env.support.extras import require_extra
+from refgame_env.support.fingerprints import code_digest, digest
+from refgame_env.support.progress import progress
+
+_BATCH = 16
+
+
+class DualEncoder:
+    """The model loads on first use, which a warm cache may spare."""
+
+    def __init__(self, name: str, device: torch.device, bfloat16: bool) -> None:
+        require_extra(name, "clip", "transformers", "sentencepiece")
+        self.name, self.device = name, device
+        self.dtype = torch.bfloat16 if bfloat16 else torch.float32
+        self.key = digest(code_digest(__name__), repr(ModelName(name)))
+        """Like every cache key, it leaves out the device and what rounding that brings."""
+        self._meanings: dict[str, NDArray[np.float32]] = {}
+
+    @cached_property
+    def processor(self) -> Any:
+        from transformers import AutoProcessor
+
+        with loading(self.name):
+            return AutoProcessor.from_pretrained(self.name)
+
+    @cached_property
+    def model(self) -> Any:
+        from transformers import AutoModel
+
+        with loading(self.name):
+            model = AutoModel.from_pretrained(self.name, dtype=self.dtype)
+        if not hasattr(model, "get_text_features"):
+            raise RefgameError(f"{self.name} is not a CLIP-family model: it embeds no text")
+        return model.to(self.device).eval().requires_grad_(False)
+
+    def pictures(self, gallery: Gallery) -> NDArray[np.float32]:
+        """[N, E] a whole gallery, through the cache."""
+
+        def features(images: Sequence[int]) -> Any:
+            pictures = [Image.fromarray(gallery.picture(image)) for image in images]
+            inputs = self.processor(images=pictures, return_tensors="pt")
+            return self.model.get_image_features(**inputs.to(self.device, self.dtype))
+
+        def embed() -> dict[str, NDArray[np.float32]]:
+            with progress(f"encoding pictures with {self.name}", len(gallery)) as advance:
+                return {"pictures": np.stack(_embed(range(len(gallery)), features, advance))}
+
+        return cached("clip", digest(self.key, gallery.fingerprint), embed)["pictures"]
+
+    def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """[B, E]. Each distinct text is embedded once."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._meanings]
+        self._meanings.update(zip(new, _embed(new, self._text_features), strict=True))
+        return np.stack([self._meanings[text] for text in texts])
+
+    def _text_features(self, texts: Sequence[str]) -> Any:
+        # SigLIP reads its last position, and was trained on texts padded to the full length.
+        length = self.model.config.text_config.max_position_embeddings
+        inputs = self.processor(
+            text=texts,
+            padding="max_length",
+            max_length=length,
+            truncation=True,
+            return_tensors="pt",
+        )
+        return self.model.get_text_features(**inputs.to(self.device))
+
+
+@torch.no_grad()
+def _embed(
+    items: Sequence[Any],
+    features: Callable[[Sequence[Any]], Any],
+    advance: Callable[[int], None] = lambda count: None,
+) -> list[NDArray[np.float32]]:
+    vectors: list[NDArray[np.float32]] = []
+    for start in range(0, len(items), _BATCH):
+        pooled = features(items[start : start + _BATCH]).pooler_output
+        vectors.extend(torch.nn.functional.normalize(pooled.float()).cpu().numpy())
+        advance(len(pooled))
+    return vectors

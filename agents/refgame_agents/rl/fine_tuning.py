@@ -1,0 +1,71 @@
+"""Fine-tuning the speaker against its audience, by stable-baselines3's PPO."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+
+from refgame_agents.models.speaker import SpeakerNet
+from refgame_agents.rl.kl_penalty import KLPenalty
+from refgame_agents.rl.policy import LanguageModelPolicy
+from refgame_agents.speaker_kit import SpeakerKit
+from refgame_env.game.randomness import derive_seed
+from refgame_env.sb3 import SpeakerVecEnv
+from refgame_env.support.progress import progress
+
+ROUNDS_PER_ROLLOUT = 512
+_ROUNDS_PER_UPDATE = 128
+
+
+def fine_tune(
+    kit: SpeakerKit,
+    rounds: int,
+    learning_rate: float,
+    kl_weight: float,
+    watch: Callable[[int, SpeakerNet], None] = lambda played, net: None,
+) -> SpeakerNet:
+    """Play at least `rounds` training rounds. `watch` sees the network before each rollout."""
+    bench = kit.workbench
+    env = SpeakerVecEnv(
+        bench.dataset, num_envs=ROUNDS_PER_ROLLOUT, listener=kit.ask, observation="indices"
+    )
+    description = f"seed {kit.seed}: fine-tuning for the {kit.audience or 'chosen'} listener"
+    with _borrowed_generators(), progress(description, rounds) as advance:
+        model = PPO(
+            cast(Any, LanguageModelPolicy),  # PPO needs less of a policy than its annotation says
+            env,
+            learning_rate=lambda remaining: learning_rate * min(1, 0.1 + 3 * max(remaining, 0)),
+            n_steps=1,
+            batch_size=_ROUNDS_PER_UPDATE,
+            n_epochs=1,
+            policy_kwargs={"language_model": kit.language_model},
+            seed=derive_seed(kit.seed, "ppo") % 2**32,
+            device=bench.device,
+        )
+        model.set_logger(Logger(None, []))  # the default one leaves a folder behind
+        net = cast(LanguageModelPolicy, model.policy).net
+
+        class Progress(BaseCallback):
+            def _on_step(self) -> bool:
+                watch(self.num_timesteps - ROUNDS_PER_ROLLOUT, net)
+                advance(ROUNDS_PER_ROLLOUT)
+                return True
+
+        model.learn(rounds, callback=[KLPenalty(kl_weight), Progress()])
+    return net
+
+
+@contextmanager
+def _borrowed_generators() -> Iterator[None]:
+    """stable-baselines3 seeds the global generators; put back what the caller had in them."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002

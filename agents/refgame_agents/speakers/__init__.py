@@ -1,0 +1,1 @@
+"""The built-in speakers. `refgame_agents.loading.catalog` names them."""

@@ -1,0 +1,92 @@
+"""Sample and rank."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from refgame_agents.base import Speaker
+from refgame_agents.loading.loader import load
+from refgame_agents.settings import Share, Size
+from refgame_agents.simulator import Simulator
+from refgame_agents.speaker_kit import SpeakerKit
+from refgame_env.data.gallery import Gallery
+from refgame_env.game.views import SpeakerView
+from refgame_env.game.vocabulary import PAD, UNK
+from refgame_env.support.errors import RefgameError
+
+_DRAFTS_AT_ONCE = 2048
+
+
+class Source:
+    """A speaker, by name and with its options, that has a method `drafts(view, count)`."""
+
+    caches_matches = False
+
+    def __init__(self, name: str | type[Speaker]) -> None:
+        self.recipe = load(Speaker, name)
+        cls = self.recipe.cls
+        if not callable(getattr(cls, "drafts", None)):
+            raise RefgameError("a source needs a method drafts(view, count), as vlm has")
+        if cls.oracle or cls.learns_while_playing():
+            raise RefgameError("a source can neither be an oracle nor learn while playing")
+
+
+class RerankSpeaker(Speaker):
+    """Samples several drafts, and says the one that a text-only simulator rates highest."""
+
+    def __init__(
+        self,
+        kit: SpeakerKit,
+        drafts: Size = 32,
+        top_p: Share | None = None,
+        source: Source | None = None,
+    ) -> None:
+        super().__init__(kit)
+        self.source: Any = source and source.recipe.build(kit)
+        self.model, self.simulator = kit.language_model, self.choose_simulator()
+        self.drafts, self.top_p = drafts, top_p
+
+    @staticmethod
+    def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
+        if isinstance(source := options.get("source"), Source):
+            if options.get("top_p") is not None:
+                raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")
+            source.recipe.check_pairing(gallery, has_domain)
+
+    def choose_simulator(self) -> Simulator:
+        return self.kit.simulator(text_only=True)
+
+    def speak(self, view: SpeakerView) -> list[str]:
+        size = max(1, _DRAFTS_AT_ONCE // self.drafts)
+        if not self.source:
+            return [text for part in view.batches(size) for text in self._best_sampled(part)]
+        drafts = self.source.drafts(view, self.drafts)
+        if [len(texts) for texts in drafts] != [self.drafts] * len(view):
+            raise RefgameError(f"a source must give each round a list of {self.drafts} drafts")
+        return [
+            text
+            for start in range(0, len(view), size)
+            for text in self._best_of(view[start : start + size], drafts[start : start + size])
+        ]
+
+    def _best_sampled(self, view: SpeakerView) -> list[str]:
+        drafts = self.model.drafts(view, self.drafts, self.top_p)
+        return self.model.texts(drafts[range(len(view)), self._beliefs(view, drafts).argmax(dim=1)])
+
+    def _best_of(self, view: SpeakerView, drafts: list[list[str]]) -> list[str]:
+        """The listener hears a draft whole. The simulator reads the words that it can know."""
+        flat = [text for texts in drafts for text in texts]
+        tokens = self.model.tokens(flat)
+        # It never met <unk> in training, so what it makes of one is noise.
+        tokens[tokens == UNK] = PAD
+        tokens = tokens.gather(1, (tokens == PAD).byte().argsort(dim=1, stable=True))
+        beliefs = self._beliefs(view, tokens.unflatten(0, (len(view), -1))).cpu()
+        beliefs[torch.tensor([not text for text in flat]).view_as(beliefs)] = -torch.inf
+        return [texts[best] for texts, best in zip(drafts, beliefs.argmax(dim=1), strict=True)]
+
+    def _beliefs(self, view: SpeakerView, drafts: Tensor) -> Tensor:
+        """Tokens [B, N, T] -> [B, N] the log-probability that the listener picks the target."""
+        scores = self.simulator.alternatives(self.simulator.look(view), drafts)
+        return scores.log_softmax(dim=2)[torch.arange(len(view)), :, torch.tensor(view.target)]

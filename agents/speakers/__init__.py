@@ -1,1 +1,0 @@
-"""The built-in speakers. `refgame_agents.catalog` names them."""

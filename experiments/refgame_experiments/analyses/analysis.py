@@ -1,0 +1,126 @@
+"""From a run's folder to `RUN/analysis`. A finished part is cached, like any stage."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import rcParams
+
+from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.errors import RefgameError, require_one_of
+from refgame_env.support.extras import require_extra
+from refgame_env.support.fingerprints import SOURCES, digest
+from refgame_env.support.progress import note
+from refgame_experiments.analyses.conditions import Conditions
+from refgame_experiments.analyses.config import PARTS, RATED_PARTS, Analysis, NotApplicable
+from refgame_experiments.analyses.publishing import Files, publish
+from refgame_experiments.render.exhibits import Saved, read_exhibits, render_exhibits
+from refgame_experiments.run import Run
+from refgame_experiments.runs.files import H0
+from refgame_experiments.runs.folder import ANALYSIS, RESULTS, prepare_folder
+from refgame_experiments.runs.records import ROUNDS
+
+if TYPE_CHECKING:
+    from refgame_experiments.analyses.figure_parts import Figures
+
+_OPTIONS = {"bertscore": "--bertscore", "grid": "--grid"} | dict.fromkeys(RATED_PARTS, "--aoa FILE")
+
+
+def analyze(folder: Path | str, options: Analysis | None = None) -> list[Saved]:
+    """Write `folder/analysis`, and return the exhibits that were asked for, as its index has them.
+
+    The last is `skipped`, if any part is missing from the folder.
+    """
+    options = options or Analysis()
+    require_extra("analyze", "analysis", "pycocoevalcap", "simplemma", "sklearn", "textblob")
+    if "bertscore" in options.parts:
+        require_extra("BERTScore", "bertscore", "bert_score", "transformers")
+    if options.device not in ("auto", "cpu"):
+        from refgame_env.support.devices import resolve_device  # imports torch
+
+        resolve_device(options.device)
+    run = Run(folder, options.device)
+    maker = _Maker(run, options)
+    prepare_folder(run.folder)
+    read_exhibits(run.folder / ANALYSIS)  # a damaged index should fail now
+
+    made: dict[str, Files] = {}
+    reasons = {part: f"it needs {flag}" for part, flag in _OPTIONS.items() if not options.only}
+    # BERTScore first, so that a model that cannot be had wastes no time.
+    for part in sorted(options.parts, key="bertscore".__ne__):
+        try:
+            made[part] = maker.files(part)
+        except NotApplicable as reason:
+            reasons[part] = str(reason)
+            note(f"skipped {part}: {reason}")
+    return publish(run, {part: made[part] for part in PARTS if part in made}, reasons)
+
+
+class _Maker:
+    def __init__(self, run: Run, options: Analysis) -> None:
+        self._run, self._options = run, options
+        speakers = dict.fromkeys([*run.config.speakers, Analysis.speaker])
+        require_one_of("speaker", options.speaker, speakers)
+        self._ratings: Mapping[str, float] = {}
+        if options.aoa:
+            from refgame_experiments.analyses.ratings import read_ratings
+
+            self._ratings = read_ratings(options.aoa)
+
+    def files(self, part: str) -> Files:
+        arrays = cached("analysis", self._key(part), lambda: self._make(part))
+        return {name: content.tobytes() for name, content in arrays.items()}
+
+    def _make(self, part: str) -> Arrays:
+        if part.startswith("figure"):
+            exhibits = self._figures.make(part)
+        else:
+            from refgame_experiments.analyses import table_parts  # slow to import
+
+            exhibits = getattr(table_parts, part)(self._conditions)
+        named = {f"{part}-{suffix}" if suffix else part: e for suffix, e in exhibits.items()}
+        return {
+            name: np.frombuffer(data, np.uint8) for name, data in render_exhibits(named).items()
+        }
+
+    @cached_property
+    def _conditions(self) -> Conditions:
+        return Conditions(self._run, self._options, self._dataset_problem)
+
+    @cached_property
+    def _figures(self) -> "Figures":
+        from refgame_experiments.analyses.figure_parts import Figures  # slow to import
+
+        return Figures(self._conditions, self._ratings)
+
+    @cached_property
+    def _dataset_problem(self) -> str | None:
+        try:
+            _ = self._run.dataset
+        except RefgameError as error:  # the parts that need it will say so
+            return str(error).partition("\n")[0]
+        return None
+
+    def _key(self, part: str) -> str | None:
+        """None if the part may depend on code or weights that nothing here vouches for."""
+        options, model = self._options, self._options.bertscore_model
+        if options.run_plugins or (part == "bertscore" and Path(model).exists()):
+            return None
+        own = {"bertscore": model, "figure2": options.probe_rounds}
+        return digest(part, self._inputs, own.get(part), part in RATED_PARTS and self._ratings)
+
+    @cached_property
+    def _inputs(self) -> str:
+        """Covers the run, the dataset, the shared options, matplotlibrc, and all of our code."""
+        contents = hashlib.sha256(b"".join(SOURCES[module] for module in sorted(SOURCES)))
+        for name in RESULTS, ROUNDS, H0:
+            if (path := self._run.folder / name).exists():
+                with path.open("rb") as file:
+                    contents.update(hashlib.file_digest(file, "sha256").digest())
+        data = self._dataset_problem or dict(self._run.dataset.fingerprints)
+        style = {name: str(rcParams[name]) for name in rcParams if name != "backend"}
+        shared = self._options.speaker, self._options.sample, self._options.play
+        return digest(contents.hexdigest(), data, shared, style)

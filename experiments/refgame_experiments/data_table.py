@@ -1,0 +1,52 @@
+"""Table 1: what each domain of a dataset holds."""
+
+from collections import Counter
+
+import numpy as np
+
+from refgame_env.data.dataset import Dataset
+from refgame_env.game.vocabulary import count_words
+from refgame_experiments.table import Table
+
+
+def data_tables(dataset: Dataset) -> list[Table]:
+    members = {name: dataset.rounds.domain == index for index, name in enumerate(dataset.domains)}
+    words = {name: set(count_words(dataset.utterances[rows])) for name, rows in members.items()}
+    spread = Counter(word for own in words.values() for word in own)
+    groups = [
+        (name, rows, len(words[name]), _distinctness(name, words, spread))
+        for name, rows in members.items()
+    ]
+    if len(groups) > 1:
+        groups.append(("all", np.ones(len(dataset.rounds), bool), len(spread), ("-", "-")))
+    in_split = [dataset.round_splits == split for split in dataset.splits]
+    statistics, sizes = [], []
+    for name, rows, word_count, distinctness in groups:
+        counts = rows.sum(), word_count, len(np.unique(dataset.rounds.images[rows]))
+        statistics.append([name, f"{rows.mean():.1%}", *(f"{n:,}" for n in counts), *distinctness])
+        sizes.append([name, *(f"{(rows & split).sum():,}" for split in in_split)])
+    return [
+        Table(
+            f"Table 1: the domains of {dataset.name}",
+            ["Domain", "Share", "Utterances", "Words", "Images", "Specific", "Overlap"],
+            statistics,
+            "Specific: words in no other domain. Overlap: the largest Jaccard index with another.",
+        ),
+        Table(
+            "Rounds by split",
+            ["Domain", *dataset.splits],
+            sizes,
+            f"A round has {dataset.candidate_count} candidates.",
+        ),
+    ]
+
+
+def _distinctness(domain: str, words: dict[str, set[str]], spread: Counter[str]) -> tuple[str, str]:
+    """`spread` counts the domains that have each word."""
+    own = words[domain]
+    if len(words) == 1 or not own:
+        return "-", "-"
+    shared = {name: len(own & theirs) for name, theirs in words.items() if name != domain}
+    overlap, nearest = max((n / (len(own) + len(words[d]) - n), d) for d, n in shared.items())
+    specific = sum(spread[word] == 1 for word in own)
+    return f"{specific / len(own):.1%}", f"{overlap:.1%} ({nearest})"

@@ -1,0 +1,15 @@
+"""Refusing, before anything trains, agents that cannot play a dataset or each other."""
+
+from collections.abc import Sequence
+
+from refgame_agents.base import Listener, Speaker
+from refgame_agents.loading.loader import Recipe
+from refgame_env.data.gallery import Gallery
+
+
+def check_pairing(
+    speakers: Sequence[Recipe[Speaker]], listener: Recipe[Listener], gallery: Gallery
+) -> None:
+    agents: list[Recipe[Speaker] | Recipe[Listener]] = [*speakers, listener]
+    for agent in agents:
+        agent.check_pairing(gallery, listener.cls.has_domain)

@@ -1,0 +1,1 @@
+"""Tables and plots, in the formats that a paper needs."""

@@ -1,0 +1,1 @@
+"""The making of a run's folder: matches, records, figures and files."""

@@ -1,0 +1,47 @@
+"""A dataset's pictures and their features, which live once and load on use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refgame_env.game.randomness import derive_seed
+from refgame_env.support.errors import RefgameError
+
+
+class Gallery(ABC):
+    has_pictures = True
+    """False if there are only features, in which case `picture` raises a `RefgameError`."""
+
+    def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
+        """`fingerprint` changes whenever the pictures or their features would."""
+        self.ids = np.array(ids, object)
+        self.fingerprint = fingerprint
+        self.tag = derive_seed("\n".join(ids)) % 2**24
+        """Equal for galleries whose indices mean the same pictures. Small enough for float32."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __deepcopy__(self, memo: object) -> "Gallery":
+        return self
+
+    def require_tag(self, tag: int) -> None:
+        if tag != self.tag:
+            raise RefgameError("the agent and the environment were made for different datasets")
+
+    @abstractmethod
+    def picture(self, image: int) -> NDArray[np.uint8]:
+        """[height, width, 3] RGB pixels. Sizes may differ between pictures."""
+
+    @abstractmethod
+    def _compute_features(self) -> NDArray[np.float32]: ...
+
+    @cached_property
+    def features(self) -> NDArray[np.float32]:
+        """[N, D], read-only."""
+        features = self._compute_features()
+        features.flags.writeable = False
+        return features

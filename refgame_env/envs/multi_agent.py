@@ -1,0 +1,166 @@
+"""The game for two learning players, in PettingZoo's parallel and turn-taking (AEC) forms."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Space
+from numpy.typing import NDArray
+from pettingzoo import AECEnv, ParallelEnv
+
+from refgame_env import spaces
+from refgame_env.envs.actions import parse_choices, parse_utterances
+from refgame_env.envs.observations import Observation
+from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
+from refgame_env.envs.rendering import render
+from refgame_env.game.state import Game, Hand
+from refgame_env.spaces import LISTENER, SPEAKER
+from refgame_env.support.errors import RefgameError, brief, require_integer, require_one_of
+
+
+class _TwoPlayers:
+    """What the two forms share: all but how they hand out the results of a turn."""
+
+    def __init__(
+        self, dataset: DatasetLike = "photobook", *, max_cycles: int | None = None, **options: Any
+    ) -> None:
+        """`options` are the fields of `Options`."""
+        if max_cycles is not None:
+            require_integer("max_cycles", max_cycles, least=1)
+            # PettingZoo expects `max_cycles` alone to decide how long an episode is.
+            options.setdefault("rounds_per_episode", sys.maxsize)
+        self.game = game = Game(dataset, Options.parse(options))
+        self.dataset = game.dataset
+        self.max_cycles = max_cycles
+        self.render_mode = game.options.render_mode
+        self.metadata = {
+            "name": f"{self.dataset.name}_v0",
+            "render_modes": list(RENDER_MODES),
+            "render_fps": 1,
+            "is_parallelizable": False,  # within a cycle, the listener needs the speaker's action
+        }
+        self.possible_agents = [SPEAKER, LISTENER]
+        self.agents: list[str] = []
+        self.observation_spaces: dict[str, Space[Any]] = {
+            agent: spaces.observation_space(agent, self.dataset, game.options)
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {
+            agent: spaces.action_space(agent, self.dataset) for agent in self.possible_agents
+        }
+        self._shown: Hand | None = None
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        require_one_of("agent", agent, self.possible_agents)
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        require_one_of("agent", agent, self.possible_agents)
+        return self.action_spaces[agent]
+
+    def render(self) -> NDArray[np.uint8] | str | None:
+        """The round that the last step played."""
+        return render(self.render_mode, self.dataset, self._shown)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _begin(self, seed: int | None) -> None:
+        self.game.reset(seed)
+        self.agents = [SPEAKER, LISTENER]
+        self._cycles = 0
+        self._shown = self.game.hand
+
+    def _take_turn(self, action: Any, ends_cycle: bool) -> tuple[float, bool, bool]:
+        """Play the action of whoever is to act. Returns the reward, terminated and truncated."""
+        game, reward = self.game, 0.0
+        if game.turn == SPEAKER:
+            game.say(parse_utterances(action, self.dataset, None))
+        else:
+            reward = game.choose(parse_choices(action, self.dataset, None))
+        self._shown = game.hand
+        self._cycles += ends_cycle
+        terminated = game.finished
+        truncated = not terminated and self._cycles == self.max_cycles
+        if truncated:
+            game.turn = None
+        elif game.turn is None and not terminated:
+            game.next_round()
+        if self.render_mode == "human":
+            self.render()
+        return reward, terminated, truncated
+
+
+class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
+    """A round takes two steps, the speaker's and the listener's. A cycle is one step."""
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        self._begin(seed)
+        return self._observe(), {SPEAKER: {}, LISTENER: {}}
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[
+        dict[str, Observation],
+        dict[str, float],
+        dict[str, bool],
+        dict[str, bool],
+        dict[str, dict[str, Any]],
+    ]:
+        """The idle player's action is ignored, and may be left out."""
+        self.game.require_turn()
+        turn = SPEAKER if self.game.turn == SPEAKER else LISTENER
+        if not isinstance(actions, (dict, Mapping)) or turn not in actions:
+            raise RefgameError(
+                f"step() needs a dict with an action for {turn}, not {brief(actions)}"
+            )
+        reward, terminated, truncated = self._take_turn(actions[turn], ends_cycle=True)
+        if terminated or truncated:
+            self.agents = []
+        return (
+            self._observe(),
+            {SPEAKER: reward, LISTENER: reward},
+            {SPEAKER: terminated, LISTENER: terminated},
+            {SPEAKER: truncated, LISTENER: truncated},
+            {SPEAKER: {}, LISTENER: {}},
+        )
+
+    def _observe(self) -> dict[str, Observation]:
+        return {SPEAKER: self.game.observe(SPEAKER), LISTENER: self.game.observe(LISTENER)}
+
+
+class ReferenceAECEnv(_TwoPlayers, AECEnv):
+    """The speaker and the listener act in turn. A cycle is one round."""
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self._begin(seed)
+        self.agent_selection = SPEAKER
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._record(0.0, terminated=False, truncated=False)
+
+    def observe(self, agent: str) -> Observation:
+        require_one_of("agent", agent, self.possible_agents)
+        return self.game.observe(agent)
+
+    def step(self, action: Any) -> None:
+        if self.agents and self.game.turn is None:
+            if action is not None:
+                raise RefgameError("the episode is over, so the only action left is None")
+            self._was_dead_step(action)
+            return
+        self.game.require_turn()
+        agent = self.agent_selection
+        outcome = self._take_turn(action, ends_cycle=agent == LISTENER)
+        self._cumulative_rewards[agent] = 0.0
+        self._record(*outcome)
+        self.agent_selection = LISTENER if agent == SPEAKER else SPEAKER
+
+    def _record(self, reward: float, terminated: bool, truncated: bool) -> None:
+        self.rewards = dict.fromkeys(self.agents, reward)
+        self.terminations = dict.fromkeys(self.agents, terminated)
+        self.truncations = dict.fromkeys(self.agents, truncated)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        self._accumulate_rewards()

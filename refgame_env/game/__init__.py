@@ -1,0 +1,1 @@
+"""The game itself: rounds, utterances, views, and the state of play."""

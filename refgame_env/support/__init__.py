@@ -1,0 +1,1 @@
+"""What any part may need: the cache, progress bars, devices and errors."""
