@@ -9,10 +9,6 @@ EMPTY = "the model's answer was empty"
 _PATIENCE = 8
 
 
-class GenerationError(Exception):
-    """The model raised an error. Another try may work, so the outcome is not cached."""
-
-
 class Failures:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -20,28 +16,16 @@ class Failures:
         """How many rounds each cause has left without an utterance."""
         self._reported: Counter[str] = Counter()
         self._has_spoken = False
-        self._failing_targets: set[int] = set()
 
     def add_answers(self, texts: list[str]) -> None:
-        self._failing_targets.clear()
         if any(texts):
             self._has_spoken = True
         else:
             self.causes[EMPTY] += 1
 
-    def add_error(self, error: GenerationError, target: int) -> None:
-        """One picture may fail many times, but a run of different ones means a broken model."""
-        self.causes[str(error)] += 1
-        self._failing_targets.add(target)
-        if len(self._failing_targets) >= _PATIENCE:
-            raise RefgameError(
-                f"{self.name} failed on {_PATIENCE} pictures in a row, last with {error}; "
-                "a rerun goes on from what was generated before"
-            ) from error
-
     def report(self, rounds: int) -> None:
         """Call after each batch of `rounds`. A few empty answers at the start prove nothing."""
-        is_hopeless = self.causes.keys() - {EMPTY} or self.causes[EMPTY] >= _PATIENCE
+        is_hopeless = self.causes[EMPTY] >= _PATIENCE
         if is_hopeless and not self._has_spoken:
             causes = "; ".join(cause for cause, _ in self.causes.most_common(3))
             raise RefgameError(f"{self.name} said nothing in any round: {causes}")

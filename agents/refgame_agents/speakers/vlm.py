@@ -12,7 +12,7 @@ from PIL import Image
 from refgame_agents.base import Speaker, require_pictures
 from refgame_agents.loading.catalog import DEFAULT_VLM
 from refgame_agents.models.decoding import draft_keys
-from refgame_agents.pretrained.failures import Failures, GenerationError
+from refgame_agents.pretrained.failures import Failures
 from refgame_agents.pretrained.prompt import Message, Prompt, PromptFile
 from refgame_agents.pretrained.vision_language import Sampling, VlmName, load_model, model_key
 from refgame_agents.pretrained.waiting import progress_if
@@ -84,13 +84,9 @@ class VlmSpeaker(Speaker):
             # One round at a time, so that no padding or rounding is shared. Sorted, as the
             # model remembers the last picture.
             for row in targets.argsort(stable=True).tolist():
-                try:
-                    texts = self._answers(self.prompt.fill(view, row, self._audience), keys[row])
-                except GenerationError as error:
-                    self.failures.add_error(error, targets[row])
-                else:
-                    self.failures.add_answers(texts)
-                    drafts[row] = texts * (count // len(texts))
+                texts = self._answers(self.prompt.fill(view, row, self._audience), keys[row])
+                self.failures.add_answers(texts)
+                drafts[row] = texts * (count // len(texts))
                 advance(1)
         self.failures.report(len(view))
         return drafts
@@ -105,7 +101,10 @@ class VlmSpeaker(Speaker):
                 texts = model.generate(parts, self.sampling, keys)
             except Exception as error:  # each architecture and device has exceptions of its own
                 cause = str(error).strip().partition("\n")[0]
-                raise GenerationError(f"{type(error).__name__}: {cause:.200}") from error
+                raise RefgameError(
+                    f"{self.name} failed with {type(error).__name__}: {cause:.200}; "
+                    "finished replies are kept, and a rerun resumes"
+                ) from error
             return {"texts": np.frombuffer(msgspec.json.encode(texts), np.uint8)}
 
         content = [p if isinstance(p, str) else {"picture": self._digest(p)} for p in message]

@@ -7,7 +7,6 @@ from support import entries, quick, some_rounds, tiny_zoo
 
 from refgame_agents import Listener, Speaker
 from refgame_agents.loading.loader import load
-from refgame_agents.pretrained import failures
 from refgame_agents.pretrained.prompt import Prompt
 from refgame_agents.pretrained.vision_language import VisionLanguageModel
 from refgame_agents.speakers.vlm import as_utterance
@@ -181,28 +180,21 @@ def test_a_match_follows_an_edited_prompt_file(tiny, folder, view, asked, tmp_pa
         assert asked == [[text]] * len(view)
 
 
-def test_a_failure_is_said_as_nothing_and_tried_again(tiny, folder, vlm, view, monkeypatch, capsys):
+def test_a_crash_is_no_result_and_a_rerun_resumes(tiny, folder, vlm, view, asked, monkeypatch):
     def match():
         speaker = load(Speaker, "vlm", model=folder, max_tokens=4)
-        return play_match(tiny, speaker, load(Listener, "blind"), view.rounds).lines
+        return play_match(tiny, speaker, load(Listener, "blind"), view.rounds)
 
-    hit = view.rounds.target_image == view.rounds.target_image[0]
     with monkeypatch.context() as patch:
-        failing(patch, {30 * view.rounds.target_image[0]})
-        spoiled, said = match(), np.array(vlm().speak(view))
-    assert f"in {hit.sum()} of 8 rounds: OutOfMemoryError: no room\n" in capsys.readouterr().err
-    mended = np.array(vlm().speak(view))
-    assert any(mended[hit]) and not any(said[hit]) and (said == mended)[~hit].all()
-    assert match() != spoiled
+        failing(patch, {30 * view.rounds.target_image.max()})
+        with pytest.raises(RefgameError, match="OutOfMemoryError: no room; finished replies"):
+            match()
+    assert 0 < len(asked) < len(view)
+    match()
+    assert len(asked) == len(view)
 
 
-def test_it_stops_if_everything_fails(vlm, view, monkeypatch):
-    failing(monkeypatch, range(256))
-    with pytest.raises(RefgameError, match="nothing in any round: OutOfMemoryError"):
-        vlm().speak(view[0])
-    monkeypatch.setattr(failures, "_PATIENCE", 3)
-    with pytest.raises(RefgameError, match="3 pictures in a row"):
-        vlm().speak(view)
+def test_it_stops_if_it_never_says_anything(vlm, view, monkeypatch):
     monkeypatch.setattr(VisionLanguageModel, "generate", lambda *_: [" \n"])
     assert vlm().speak(view[0]) == [""]
     with pytest.raises(RefgameError, match="answer was empty"):
