@@ -13,6 +13,12 @@ _OFFLINE = [
     "--disable-sync",
     "--no-first-run",
 ]
+_TOUCH = {"has_touch": True, "is_mobile": True}
+SCREENS = {
+    "laptop": {"viewport": {"width": 1280, "height": 720}},
+    "phone": {"viewport": {"width": 390, "height": 750}, **_TOUCH},
+    "sideways": {"viewport": {"width": 750, "height": 340}, **_TOUCH},
+}
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +34,20 @@ def chromium():
 
 @pytest.fixture
 def visit(chromium):
-    """Opens an address in a new tab. A script's error, a dialog or an outside request fails."""
-    context, faults = chromium.new_context(), []
+    """Opens an address in a new tab. A script's error, a dialog or an outside request fails.
 
-    def open_tab(address):
+    Each of the SCREENS is a device of its own, whose tabs share their storage.
+    """
+    devices, faults = {}, []
+
+    def open_tab(address, screen="laptop"):
         def check(request):
             if not request.url.startswith(("data:", address.partition("?")[0])):
                 faults.append(request.url)
 
-        page = context.new_page()
+        if screen not in devices:
+            devices[screen] = chromium.new_context(**SCREENS[screen])
+        page = devices[screen].new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
@@ -45,7 +56,8 @@ def visit(chromium):
         return page
 
     yield open_tab
-    context.close()
+    for device in devices.values():
+        device.close()
     assert not faults
 
 

@@ -1,8 +1,11 @@
-"""Pages that hold their own style and script, and that a browser lets load nothing else."""
+"""Pages that hold their own style and script, and the values that `rounds.js` draws in them."""
 
 import base64
 import hashlib
+import math
+from collections.abc import Iterable
 from importlib.resources import files
+from itertools import groupby
 from typing import Any
 
 import jinja2
@@ -19,7 +22,7 @@ templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": 
 
 
 def render_page(template: str, style: str, scripts: list[str], **values: Any) -> str:
-    """Files are named by their path below `experiments/`."""
+    """Files are named by their path below `refgame_experiments/`."""
     script = "\n".join(map(_read, ["web/rounds.js", *scripts]))
     return templates.get_template(template).render(
         style=Markup(_read("web/theme.css") + _read(style)),
@@ -32,6 +35,16 @@ def render_page(template: str, style: str, scripts: list[str], **values: Any) ->
 def embedded_size(value: object) -> int:
     """The bytes that a template's `value | tojson` takes."""
     return len(templates.call_filter("tojson", value).encode())
+
+
+def shown_steps(steps: Iterable[tuple[str, int]]) -> list[tuple[str, int, int]]:
+    """Each monitoring step's utterance and simulator choice, with how many in a row were alike."""
+    return [(text, int(choice), len(list(alike))) for (text, choice), alike in groupby(steps)]
+
+
+def shown_scores(scores: Iterable[float | None]) -> list[float | None]:
+    """Four digits of each. None stands for an infinite score, which JSON cannot hold."""
+    return [float(f"{s:.4g}") if s is not None and math.isfinite(s) else None for s in scores]
 
 
 def _read(path: str) -> str:
