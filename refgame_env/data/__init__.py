@@ -3,21 +3,31 @@
 import os
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import NamedTuple
 
 from refgame_env.data.dataset import Dataset
 from refgame_env.data.encoders import parse_encoder
 from refgame_env.support.errors import RefgameError
 
-# Named rather than imported: a dataset's fingerprints speak for its reader, so an edit to one
-# reader need not change the cache keys of all that imports this module.
-GENERATED = {
-    "shapes": "refgame_env.data.shapes:generate_shapes",
-    "shapeworld": "refgame_env.data.shapeworld:generate_shapeworld",
-}
-_PHOTOBOOK = "refgame_env.data.photobook:load_photobook"
-_FOLDER = "refgame_env.data.folder.loading:load_folder"
 
-DATASETS = ("photobook", *GENERATED)
+class BuiltIn(NamedTuple):
+    """A line of the table of built-in datasets."""
+
+    loader: str
+    """`module:function` in this package. It is named rather than imported, so that an edit to
+    one reader does not change the cache keys of all that imports this module."""
+    encoded: bool = False
+    """Whether an encoder makes its features. The loader then takes `encoder` and `device`."""
+    listener: str = "domain"
+    """The listener that plays unless another is named."""
+
+
+DATASETS = {
+    "photobook": BuiltIn("photobook:load_photobook", encoded=True),
+    "shapes": BuiltIn("shapes:generate_shapes"),
+    "shapeworld": BuiltIn("shapeworld:generate_shapeworld"),
+}
+GENERATED = ("shapes", "shapeworld")
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
 
 
@@ -31,10 +41,12 @@ def load_dataset(
     folder = dataset_folder(name)
     parse_encoder(encoder)
     if folder:
-        return resolve_name(_FOLDER)(folder, encoder, device)
-    if name == "photobook":
-        return resolve_name(_PHOTOBOOK)(encoder, device)
-    return resolve_name(GENERATED[str(name)])()
+        return resolve_name(f"{__name__}.folder.loading:load_folder")(folder, encoder, device)
+    built_in = DATASETS[str(name)]
+    load = resolve_name(f"{__name__}.{built_in.loader}")
+    dataset: Dataset = load(encoder, device) if built_in.encoded else load()
+    dataset.default_listener = built_in.listener
+    return dataset
 
 
 def dataset_folder(name: str | os.PathLike[str]) -> Path | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from refgame_env.data.gallery import Gallery
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.vocabulary import Vocabulary, count_tokens
-from refgame_env.support.errors import require_one_of
+from refgame_env.support.errors import RefgameError, require_one_of
 
 LEARNING_SPLITS = ("train", "val")
 TEST_SPLITS = ("test_seen", "test_unseen")
@@ -29,7 +29,7 @@ class Mention(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """The successive mentions of one target in one dialogue."""
+    """The successive mentions of one target in one dialogue, or a whole recorded game."""
 
     split: str
     domain: str
@@ -37,6 +37,25 @@ class Chain(NamedTuple):
 
 
 class Dataset:
+    """Every round of every split. A round's id is its place among the chains' mentions.
+
+    Args:
+        name: What tables and errors call the dataset.
+        gallery: The pictures that the mentions index.
+        chains: The rounds. All have the same number of candidates.
+        source: A string that changes whenever the chains would. Cache keys are made from it.
+        notes: Sentences that say what was chosen or left out where the data left a choice.
+        columns: Further facts to break results down by: for each name, a value for each round.
+        human_correct: For each round, whether the person who listened found the target, or the
+            share who did if several listened. None or NaN where nobody did.
+        repetition: For each round, its repetition, from 1. It makes each chain a recorded game:
+            all that was said with one partner, about any target, in the order played.
+        game_names: A name for each recorded game. They are numbered by default.
+    """
+
+    default_listener = "domain"
+    """The listener that plays unless another is named."""
+
     def __init__(
         self,
         name: str,
@@ -44,33 +63,60 @@ class Dataset:
         chains: Iterable[Chain],
         source: str,
         notes: Iterable[str] = (),
+        *,
+        columns: Mapping[str, Sequence[object]] | None = None,
+        human_correct: Sequence[float | None] | None = None,
+        repetition: Sequence[int] | None = None,
+        game_names: Sequence[str] | None = None,
     ) -> None:
-        """`source` changes whenever the chains would."""
-        places = [(chain, place) for chain in chains for place in range(len(chain.mentions))]
-        mentions = [chain.mentions[place] for chain, place in places]
-        domains, domain = np.unique([chain.domain for chain, _ in places], return_inverse=True)
-        previous = [chain.mentions[place - 1].utterance if place else "" for chain, place in places]
+        chains = [chain for chain in chains if chain.mentions]
+        mentions = [mention for chain in chains for mention in chain.mentions]
+        chain_of = np.repeat(np.arange(len(chains)), [len(chain.mentions) for chain in chains])
+        domains, domain = np.unique([chain.domain for chain in chains], return_inverse=True)
+        counts, previous = _earlier_mentions(chains, by_target=repetition is not None)
 
         self.name = name
         self.gallery = gallery
         self.notes = tuple(notes)
-        """Sentences that say what was chosen where the data left a choice."""
         self.fingerprints: Mapping[str, str] = {"rounds": source, "gallery": gallery.fingerprint}
         self.domains: tuple[str, ...] = tuple(domains.tolist())
-        self.splits = tuple(dict.fromkeys(chain.split for chain, _ in places))
+        self.splits = tuple(dict.fromkeys(chain.split for chain in chains))
         self.rounds = Rounds(
-            ids=np.arange(len(places)),
+            ids=np.arange(len(mentions)),
             images=np.array([mention.images for mention in mentions]),
             target=np.array([mention.target for mention in mentions]),
-            domain=domain,
-            mention=np.array([place + 1 for _, place in places]),
+            domain=domain[chain_of],
+            mention=np.array(counts),
             previous=np.array(previous, object),
-            keys=np.arange(len(places)),
+            keys=np.arange(len(mentions)),
         )
-        # Columns that no player observes, indexed by `Rounds.ids`.
+
+        # What no player observes, indexed by `Rounds.ids`.
         self.utterances = np.array([mention.utterance for mention in mentions], object)
         self.round_names = np.array([mention.name for mention in mentions], object)
-        self.round_splits: NDArray[np.str_] = np.array([chain.split for chain, _ in places])
+        self.round_splits: NDArray[np.str_] = np.array([chain.split for chain in chains])[chain_of]
+        self.columns: Mapping[str, NDArray[np.object_]] = {
+            column: self._per_round(column, list(map(str, values)), object)
+            for column, values in (columns or {}).items()
+        }
+        self.human_correct: NDArray[np.float64] | None = None
+        if human_correct is not None:
+            self.human_correct = self._per_round("human_correct", human_correct, np.float64)
+        self.game: NDArray[np.int64] | None = None
+        """[N] each round's recorded game, as an index into `game_names`."""
+        self.repetition: NDArray[np.int64] | None = None
+        self.game_names: tuple[str, ...] = ()
+        if repetition is not None:
+            self.game = chain_of
+            self.repetition = self._per_round("repetition", repetition, np.int64)
+            self.game_names = tuple(game_names or map(str, range(1, len(chains) + 1)))
+            if len(self.game_names) != len(chains):
+                raise RefgameError(f"game_names needs a name for each of {len(chains)} games")
+
+    def _per_round(self, name: str, values: Sequence[object], dtype: type) -> NDArray[Any]:
+        if len(values) != len(self.rounds):
+            raise RefgameError(f"{name} has {len(values)} values for {len(self.rounds)} rounds")
+        return np.array(values, dtype)
 
     def __deepcopy__(self, memo: object) -> "Dataset":
         return self
@@ -112,3 +158,24 @@ class Dataset:
             require_one_of("domain", domain, self.domains)
             rows &= self.rounds.domain == self.domains.index(domain)
         return self.rounds[rows]
+
+    def column(self, name: str) -> NDArray[np.object_]:
+        """[N] the text of one of `columns`, indexed by `Rounds.ids`."""
+        if not self.columns:
+            raise RefgameError(f"the dataset {self.name} has no column {name!r}, nor any other")
+        require_one_of("column", name, self.columns)
+        return self.columns[name]
+
+
+def _earlier_mentions(chains: Sequence[Chain], by_target: bool) -> tuple[list[int], list[str]]:
+    """Each mention's number within its chain, from 1, and the utterance before it."""
+    counts, previous = [], []
+    for chain in chains:
+        latest: dict[int, tuple[int, str]] = {}
+        for mention in chain.mentions:
+            about = mention.images[mention.target] if by_target else 0
+            count, text = latest.get(about, (0, ""))
+            latest[about] = count + 1, mention.utterance
+            counts.append(count + 1)
+            previous.append(text)
+    return counts, previous

@@ -12,11 +12,19 @@ from refgame_env.support.errors import RefgameError
 
 
 class Gallery(ABC):
+    """A dataset's pictures. A subclass writes `picture` and `_compute_features`.
+
+    Args:
+        ids: A name for each picture.
+        fingerprint: A string that changes whenever the pictures or their features would.
+    """
+
+    encoder: str | None = None
+    """The name of the pretrained encoder that makes `features`, or None if none does."""
     has_pictures = True
     """False if there are only features, in which case `picture` raises a `RefgameError`."""
 
     def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
-        """`fingerprint` changes whenever the pictures or their features would."""
         self.ids = np.array(ids, object)
         self.fingerprint = fingerprint
         self.tag = derive_seed("\n".join(ids)) % 2**24

@@ -13,12 +13,17 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from refgame_env.data.dataset import Chain, Dataset, Mention
-from refgame_env.data.download import checksums, fetch
+from refgame_env.data.download import Source
 from refgame_env.data.encoders import encode_gallery
 from refgame_env.data.gallery import Gallery
 from refgame_env.support.cache import cached
 from refgame_env.support.fingerprints import code_digest, digest
 
+SOURCE = Source(
+    "photobook",
+    "https://raw.githubusercontent.com/nicofirst1/speaker-adaptation/"
+    "165c740c29a8c54f274909408c9c45c3e33e311d/dataset",
+)
 DOMAINS = ("appliances", "food", "indoor", "outdoor", "vehicles")
 SPLITS = ("train", "val", "test_seen", "test_unseen")
 
@@ -27,14 +32,14 @@ class PhotoGallery(Gallery):
     """The COCO photos that the rounds use. They are fetched when one is first needed."""
 
     def __init__(self, encoder: str, device: str) -> None:
-        self._names = [name for name in checksums() if name.endswith(".jpg")]
-        self._encoder, self._device = encoder, device
+        self._names = [name for name in SOURCE.checksums if name.endswith(".jpg")]
+        self.encoder, self._device = encoder, device
         ids = [str(int(Path(name).stem.rpartition("_")[2])) for name in self._names]
-        super().__init__(ids, digest(checksums(), encoder, code_digest(__name__)))
+        super().__init__(ids, digest(SOURCE.checksums, encoder, code_digest(__name__)))
 
     @cached_property
     def _paths(self) -> list[Path]:
-        return fetch(self._names)
+        return SOURCE.fetch(self._names)
 
     def picture(self, image: int) -> NDArray[np.uint8]:
         with Image.open(self._paths[image]) as photo:
@@ -43,20 +48,20 @@ class PhotoGallery(Gallery):
     def _compute_features(self) -> NDArray[np.float32]:
         def encode() -> dict[str, NDArray[np.float32]]:
             self.picture(0)  # missing photos should fail before the encoder is downloaded
-            return {"features": encode_gallery(self, self._encoder, self._device)}
+            return {"features": encode_gallery(self, self.encoder, self._device)}
 
         return cached("features", self.fingerprint, encode)["features"]
 
 
 def load_photobook(encoder: str, device: str) -> Dataset:
     gallery = PhotoGallery(encoder, device)
-    source = digest(checksums(), code_digest(__name__))
+    source = digest(SOURCE.checksums, code_digest(__name__))
     return Dataset("photobook", gallery, _read_chains(gallery), source)
 
 
 def _read_chains(gallery: Gallery) -> Iterator[Chain]:
     parts = list(product(SPLITS, DOMAINS))
-    paths = fetch(
+    paths = SOURCE.fetch(
         [
             f"chains-domain-specific/{domain}/{split}_text_{kind}"
             for split, domain in parts

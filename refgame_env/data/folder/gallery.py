@@ -29,6 +29,7 @@ class FolderGallery(Gallery):
         self.has_pictures = bool(paths)
         self._paths, self._stamps = paths, list(map(stamp, paths))
         self._given, self._encoder, self._device = features, encoder, device
+        self.encoder = encoder if features is None else None
         source = (encoder, code_digest(__name__)) if features is None else array_digest(features)
         self.contents = digest(ids, array_digest(hashes))
         """Of the pictures alone, so a later release has the same for the same pictures."""
