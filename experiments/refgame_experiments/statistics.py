@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from refgame_experiments.jackknife import ROUNDING, Spread, jackknife
+from refgame_env.support.errors import RefgameError
 from refgame_experiments.table import number
 
 CELLS = ("seed", "listener", "domain")
@@ -21,6 +22,7 @@ POOLED = ("seed",)
 """As `cells`: each of a seed's rounds weighs the same."""
 FACTORS = ("picture", "seed")
 LEVEL = 0.95
+_ROUNDING = 1e-12
 # What weighs the same and what is resampled, as the arguments `cells` and `factors`.
 RUN = CELLS, FACTORS
 STUDY = ("seed", "listener", "round_id"), (*FACTORS, "participant")
@@ -48,6 +50,12 @@ class Difference(NamedTuple):
     """Two-sided, for a true difference of 0."""
 
 
+class _Spread(NamedTuple):
+    variance: float
+    """NaN if there is only one level to leave out."""
+    freedom: float
+
+
 def mean(
     rounds: pd.DataFrame,
     column: str,
@@ -55,7 +63,7 @@ def mean(
     factors: Sequence[str] = FACTORS,
 ) -> Estimate:
     """The mean of `column`, with each combination of the columns `cells` weighing the same."""
-    return _student(*jackknife([rounds], column, cells, factors))
+    return _student(*_jackknife([rounds], column, cells, factors))
 
 
 def percentage(
@@ -68,7 +76,7 @@ def percentage(
 
     It is Wilson's, for as many independent rounds as would give the jackknife's variance.
     """
-    share, [(variance, freedom), *alone] = jackknife([rounds], column, cells, factors)
+    share, [(variance, freedom), *alone] = _jackknife([rounds], column, cells, factors)
     if math.isnan(variance):
         return Estimate(100 * share, math.nan, math.nan)
     count = float(len(rounds))
@@ -95,11 +103,11 @@ def difference(
 
     If every level shows the same gap, there is no interval, and p is that of the sign test.
     """
-    gap, spreads = jackknife([first, second], column, cells, factors)
+    gap, spreads = _jackknife([first, second], column, cells, factors)
     variance, freedom = spreads[0]
-    if variance < ROUNDING**2:
+    if variance < _ROUNDING**2:
         # Each of `freedom + 1` levels would have to fall on the same side by chance.
-        p = 0.5**freedom if abs(gap) > ROUNDING else 1.0
+        p = 0.5**freedom if abs(gap) > _ROUNDING else 1.0
         return Difference(Estimate(round(gap, 12) + 0.0, math.nan, math.nan), p)
     p = np.max([2 * stdtr(f, -abs(gap) / math.sqrt(v)) for v, f in spreads])
     return Difference(_student(gap, spreads), float(p))
@@ -113,10 +121,69 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return p.tolist()
 
 
-def _student(value: float, spreads: Sequence[Spread]) -> Estimate:
+def _student(value: float, spreads: Sequence[_Spread]) -> Estimate:
     reach = float(np.max([_t(freedom) * math.sqrt(variance) for variance, freedom in spreads]))
     return Estimate(value, value - reach, value + reach)
 
 
 def _t(freedom: float) -> float:
     return float(stdtrit(freedom, (1 + LEVEL) / 2))
+
+
+def _jackknife(
+    sides: Sequence[pd.DataFrame], column: str, cells: Sequence[str], factors: Sequence[str]
+) -> tuple[float, list[_Spread]]:
+    """The first side's mean less any second's, and its spread in all and by each later factor."""
+    rounds = pd.concat(
+        [side[list({column, *cells, *factors})] for side in sides], ignore_index=True
+    )
+    if rounds.empty:
+        raise RefgameError("there are no rounds to take a mean of")
+    values, cell = rounds[column].to_numpy(float), _codes(rounds, cells)
+    on_side = np.split(np.arange(len(rounds)), np.cumsum([len(side) for side in sides])[:-1])
+
+    def leave_out(level: NDArray[np.int64]) -> NDArray[np.float64]:
+        count = level.max() + 2  # the last leaves nothing out
+        first, *others = (_means_without(values[r], cell[r], level[r], count) for r in on_side)
+        return first - sum(others)
+
+    def spread_over(*names: str) -> _Spread:
+        replicates = leave_out(_codes(rounds, names))[:-1]
+        replicates = replicates[~np.isnan(replicates)]
+        freedom = len(replicates) - 1
+        return _Spread(float(replicates.var()) * freedom if freedom > 0 else math.nan, freedom)
+
+    value = float(leave_out(np.zeros(len(rounds), np.int64))[-1])
+    main, *crossed = factors
+    variance, freedom = spread_over(main)
+    alone = {factor: own for factor in crossed if (own := spread_over(factor)).freedom > 0}
+    doubts = [variance / freedom] if variance > _ROUNDING**2 else []
+    fewest = freedom
+    for factor, own in alone.items():
+        if (excess := own.variance - spread_over(main, factor).variance) > _ROUNDING**2:
+            variance, fewest = variance + excess, min(fewest, own.freedom)
+            doubts.append(own.variance / own.freedom)
+    # A harmonic mean by variance. Satterthwaite's is too bold when a factor has few levels.
+    whole = _Spread(variance, max(variance / sum(doubts) if doubts else freedom, fewest, 1))
+    return value, [whole, *(own for own in alone.values() if own.variance > _ROUNDING**2)]
+
+
+def _means_without(
+    values: NDArray[np.float64], cell: NDArray[np.int64], level: NDArray[np.int64], levels: int
+) -> NDArray[np.float64]:
+    """[levels] the mean of the cells' means when each level's rounds are left out."""
+    _, cell = np.unique(cell, return_inverse=True)
+    totals, sizes = np.bincount(cell, values), np.bincount(cell)
+    pairs, pair = np.unique(cell * levels + level, return_inverse=True)
+    of_cell, of_level = np.divmod(pairs, levels)
+    left = sizes[of_cell] - np.bincount(pair)
+    after = (totals[of_cell] - np.bincount(pair, values)) / left.clip(min=1) * (left > 0)
+    change = np.bincount(of_level, after - (totals / sizes)[of_cell], levels)
+    cells_left = len(sizes) - np.bincount(of_level, left == 0, levels)
+    return ((totals / sizes).sum() + change) / np.where(cells_left > 0, cells_left, np.nan)
+
+
+def _codes(rounds: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.int64]:
+    if not columns:
+        return np.zeros(len(rounds), np.int64)
+    return np.asarray(rounds.groupby(list(columns), observed=True).ngroup(), np.int64)

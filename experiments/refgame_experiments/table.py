@@ -4,24 +4,31 @@ import csv
 import io
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import rich.box
 import rich.console
 import rich.table
+from tabulate import tabulate
 
 from refgame_experiments.render import escapes
 
 MISSING = "-"
 _LONGEST_UNWRAPPED = 36
-# Scales a table down, and never up, to the page.
-_FIT = (
-    r"\ifdefined\resizebox\def\fit#1{%",
-    r"\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%",
-    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}}\else\def\fit#1{#1}\fi",
-    r"\fit{%",
-)
+# `\fit` scales a table down, and never up, to the page.
+_FLOAT = r"""\begin{table}
+\centering
+\ifdefined\resizebox\def\fit#1{%%
+\resizebox*{!}{\ifdim\totalheight>.8\textheight.8\textheight\else\totalheight\fi}{%%
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}}\else\def\fit#1{#1}\fi
+\fit{%%
+%(tabular)s}
+\caption{%(caption)s}
+\label{tab:%(label)s}
+\end{table}
+"""
 
 
 def number(value: float, digits: int = 1, sign: str = "") -> str:
@@ -35,18 +42,25 @@ def p_value(p: float) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """`title`, a `header` of column names, `rows` of as many cells, and a `note` to go below."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
     text_columns: int = 1
     """This many columns, from the left, hold words. The others hold figures."""
+    flags: Sequence[str] = ()
+    """Sentences that say why the figures may mislead. Set them with `flagged`."""
+
+    def flagged(self, flags: Sequence[str]) -> "Table":
+        """A copy whose note ends with `flags`. CSV, which has no note, gets a column of them."""
+        return replace(self, note=" ".join([self.note, *flags]).strip(), flags=[*flags])
 
     def print(self) -> None:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for column, name in enumerate(self.header):
-            justify: rich.console.JustifyMethod = "left" if column < self.text_columns else "right"
-            table.add_column(escapes.terminal(name), justify=justify, overflow="fold")
+        for name, side in zip(self.header, self._sides, strict=True):
+            table.add_column(escapes.terminal(name), justify=side, overflow="fold")
         for row in self.rows:
             table.add_row(*map(escapes.terminal, row))
         console = rich.console.Console(highlight=False)
@@ -55,49 +69,51 @@ class Table:
         console.print(escapes.terminal(self.title), style="bold")
         console.print(table)
         if self.note:
-            console.print(escapes.terminal(self.note), style="dim")
+            console.print(escapes.terminal(self.note), style="bold red" if self.flags else "dim")
         console.print()
 
     def markdown(self) -> str:
-        rule = ["---"] * self.text_columns + ["---:"] * (len(self.header) - self.text_columns)
-        header, *rows = (
-            [escapes.markdown(cell) for cell in row] for row in (self.header, *self.rows)
-        )
-        lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+        header, *rows = self._cells(escapes.markdown)
+        lines = tabulate(rows, header, "pipe", colalign=self._sides, disable_numparse=True)
         note = f"\n{escapes.markdown(self.note)}\n" if self.note else ""
-        return f"## {escapes.markdown(self.title)}\n\n{lines}{note}"
+        return f"## {escapes.markdown(self.title)}\n\n{lines}\n{note}"
 
-    def latex(self) -> str:
-        """Needs the `booktabs` package. With `graphicx`, it shrinks to fit the page."""
-        header, *rows = (
-            " & ".join(map(escapes.latex, row)) + r" \\" for row in (self.header, *self.rows)
-        )
+    def latex(self, label: str = "") -> str:
+        """A float to cite as `\\ref{tab:LABEL}`. By default the label is the title's words.
+
+        It needs the `booktabs` package. With `graphicx`, it shrinks to fit the page.
+        """
+        import pandas as pd  # slow to import
+
+        header, *rows = self._cells(escapes.latex)
+        columns = "".join(map(self._latex_column, range(len(header))))
+        style = pd.DataFrame(rows, columns=header).style.hide()
+        tabular = style.to_latex(column_format=columns, hrules=True, sparse_columns=False)
         # LaTeX numbers a table itself.
         title = re.sub(r"^(?:Table|Figure) \d+[ab]?: (.)", lambda m: m[1].upper(), self.title)
-        caption = escapes.latex(f"{title}. {self.note}".strip())
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            *_FIT,
-            rf"\begin{{tabular}}{{{''.join(map(self._latex_column, range(len(self.header))))}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}}",
-            rf"\caption{{{caption}}}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
+        # Punycode keeps apart titles that differ only beyond ASCII.
+        words = re.findall("[a-z0-9]+", (label or title).lower().encode("punycode").decode())
+        return _FLOAT % {
+            "tabular": tabular.strip(),
+            "caption": escapes.latex(f"{title}. {self.note}".strip()),
+            "label": "-".join(words),
+        }
 
     def csv(self) -> bytes:
         """UTF-8, with the mark that Excel needs to tell."""
+        header, *rows = self._cells(escapes.spreadsheet)
+        if flags := escapes.spreadsheet(" ".join(self.flags)):
+            header, rows = [*header, "Flags"], [[*row, flags] for row in rows]
         text = io.StringIO()
-        csv.writer(text).writerows(
-            map(escapes.spreadsheet, row) for row in (self.header, *self.rows)
-        )
+        csv.writer(text).writerows([header, *rows])
         return text.getvalue().encode("utf-8-sig")
+
+    def _cells(self, escape: Callable[[str], str]) -> list[list[str]]:
+        return [list(map(escape, row)) for row in (self.header, *self.rows)]
+
+    @property
+    def _sides(self) -> list[Literal["left", "right"]]:
+        return ["left" if n < self.text_columns else "right" for n in range(len(self.header))]
 
     def _latex_column(self, column: int) -> str:
         if column >= self.text_columns:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from refgame_experiments import paper, statistics
+from refgame_experiments import statistics
 from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported, share
 from refgame_experiments.analyses.frames import by_speaker, groups
+from refgame_experiments.runs import paper
 from refgame_experiments.table import Table
 
 _MEAN = "mean"

@@ -17,7 +17,7 @@ from refgame_env.support.progress import note
 from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import PARTS, RATED_PARTS, Analysis, NotApplicable
 from refgame_experiments.analyses.publishing import Files, publish
-from refgame_experiments.render.exhibits import Saved, read_exhibits, render_exhibits
+from refgame_experiments.render.outputs import SavedOutput, read_outputs, render_outputs
 from refgame_experiments.run import Run
 from refgame_experiments.runs.files import H0
 from refgame_experiments.runs.folder import ANALYSIS, RESULTS, prepare_folder
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 _OPTIONS = {"bertscore": "--bertscore", "grid": "--grid"} | dict.fromkeys(RATED_PARTS, "--aoa FILE")
 
 
-def analyze(folder: Path | str, options: Analysis | None = None) -> list[Saved]:
-    """Write `folder/analysis`, and return the exhibits that were asked for, as its index has them.
+def analyze(folder: Path | str, options: Analysis | None = None) -> list[SavedOutput]:
+    """Write `folder/analysis`, and return the outputs that were asked for, as its index has them.
 
     The last is `skipped`, if any part is missing from the folder.
     """
@@ -45,7 +45,7 @@ def analyze(folder: Path | str, options: Analysis | None = None) -> list[Saved]:
     run = Run(folder, options.device)
     maker = _Maker(run, options)
     prepare_folder(run.folder)
-    read_exhibits(run.folder / ANALYSIS)  # a damaged index should fail now
+    read_outputs(run.folder / ANALYSIS)  # a damaged index should fail now
 
     made: dict[str, Files] = {}
     reasons = {part: f"it needs {flag}" for part, flag in _OPTIONS.items() if not options.only}
@@ -76,15 +76,13 @@ class _Maker:
 
     def _make(self, part: str) -> Arrays:
         if part.startswith("figure"):
-            exhibits = self._figures.make(part)
+            outputs = self._figures.make(part)
         else:
             from refgame_experiments.analyses import table_parts  # slow to import
 
-            exhibits = getattr(table_parts, part)(self._conditions)
-        named = {f"{part}-{suffix}" if suffix else part: e for suffix, e in exhibits.items()}
-        return {
-            name: np.frombuffer(data, np.uint8) for name, data in render_exhibits(named).items()
-        }
+            outputs = getattr(table_parts, part)(self._conditions)
+        named = {f"{part}-{suffix}" if suffix else part: e for suffix, e in outputs.items()}
+        return {name: np.frombuffer(data, np.uint8) for name, data in render_outputs(named).items()}
 
     @cached_property
     def _conditions(self) -> Conditions:

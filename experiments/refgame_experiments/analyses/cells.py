@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from refgame_experiments import statistics
-from refgame_experiments.render.exhibits import Exhibits
+from refgame_experiments.render.outputs import Outputs
 from refgame_experiments.table import MISSING, Table
 
 PAPER = "Paper"
@@ -31,9 +31,9 @@ def reported(values: Mapping[str, float] | None, key: str) -> str:
     return f"{values[key]:.2f}" if values and key in values else MISSING
 
 
-def noted(exhibits: Exhibits | Table, rounds: str) -> Exhibits:
-    """Begins each note with the rounds that the exhibit rests on."""
-    named = Exhibits({"": exhibits}) if isinstance(exhibits, Table) else exhibits
+def noted(outputs: Outputs | Table, rounds: str) -> Outputs:
+    """Begins each note with the rounds that the output rests on."""
+    named = Outputs({"": outputs}) if isinstance(outputs, Table) else outputs
     return {name: replace(e, note=f"{rounds} {e.note}".strip()) for name, e in named.items()}
 
 

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import groups
 from refgame_experiments.analyses.words import words_of
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import literal, panels
 from refgame_experiments.table import Table
 
@@ -38,7 +38,7 @@ def fine_domains(corpus: pd.DataFrame) -> pd.Series:
     return pd.Series(pd.factorize(pd.Series([linked[r] for r in rounds]))[0], corpus.index)
 
 
-def vocabulary_clusters(corpus: pd.DataFrame) -> Exhibits:
+def vocabulary_clusters(corpus: pd.DataFrame) -> Outputs:
     fine, kind = fine_domains(corpus), "groups of pictures that are shown together"
     is_scattered = fine.value_counts(normalize=True).head(_MOST_GROUPS).sum() < 0.5
     if is_scattered or fine.nunique() == corpus["domain"].nunique():

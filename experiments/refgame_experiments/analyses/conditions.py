@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from refgame_env.support.errors import RefgameError
-from refgame_experiments import paper
 from refgame_experiments.analyses.config import Analysis, NotApplicable
 from refgame_experiments.analyses.frames import by_speaker, corpus_of, read_rounds
 from refgame_experiments.run import Run
+from refgame_experiments.runs import paper
 
 if TYPE_CHECKING:
     from refgame_experiments.analyses.player import Player

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from refgame_experiments.paper import BERTSCORE_MODEL
+from refgame_experiments.runs.paper import BERTSCORE_MODEL
 
-# In the order shown. A part's exhibits are called PART or PART-SOMETHING.
+# In the order shown. A part's outputs are called PART or PART-SOMETHING.
 PARTS = (
     *("table5", "bertscore", "table6", "table7", "table8", "table9", "table13"),
     *("figure2", "figure3", "figure4a", "figure4b", "figure5"),
@@ -17,7 +17,7 @@ RATED_PARTS = ("figure4a", "figure8")
 
 
 class NotApplicable(Exception):
-    """The run cannot give an exhibit. The message is the reason, which the output states."""
+    """The run cannot give an output. The message is the reason, which the output states."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import HUMAN, groups
-from refgame_experiments.render.exhibits import Plot
+from refgame_experiments.render.outputs import Plot
 from refgame_experiments.statistics import Estimate
 from refgame_experiments.table import MISSING, Table
 

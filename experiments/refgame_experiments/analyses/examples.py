@@ -15,7 +15,7 @@ from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import require_monitored, shuffled
 from refgame_experiments.analyses.strategies import adapted
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import COLOURS
 from refgame_experiments.table import Table
 
@@ -26,7 +26,7 @@ _WIDTH, _LINES = 66, 3
 _LINE_HEIGHT, _PICTURE_HEIGHT = 0.165, 1.2  # inches
 
 
-def examples(rounds: pd.DataFrame, human: pd.Series, gallery: Gallery) -> Exhibits:
+def examples(rounds: pd.DataFrame, human: pd.Series, gallery: Gallery) -> Outputs:
     """`human` gives what the person said, by round id. Without pictures there is only a table."""
     steered, _ = adapted(require_monitored(rounds))
     changed, scope = curves.hardest(steered[steered["changed"]])

@@ -10,7 +10,7 @@ from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported
 from refgame_experiments.analyses.frames import groups
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_beside, panels
 from refgame_experiments.table import MISSING, Table
 
@@ -33,7 +33,7 @@ def at_each_limit(heard: pd.DataFrame, most: int) -> dict[int, pd.DataFrame]:
 
 def steering_grid(
     heard: Mapping[float, pd.DataFrame], most: int, theirs: Mapping[str, float]
-) -> Exhibits:
+) -> Outputs:
     """`heard` holds, by rate, every step's utterance and whether the listener was `correct`."""
     accuracy: dict[str, dict[float, curves.Curve]] = {}
     for rate, steps in heard.items():

@@ -11,7 +11,7 @@ from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import groups
 from refgame_experiments.analyses.words import words_of
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import COLOURS, legend_beside, panels
 from refgame_experiments.table import Table
 
@@ -40,7 +40,7 @@ def part_of_speech(word: str) -> str:
     return next((name for name, tags in _CLASSES.items() if tag.startswith(tags)), "Other")
 
 
-def parts_of_speech(steps: pd.DataFrame) -> Exhibits:
+def parts_of_speech(steps: pd.DataFrame) -> Outputs:
     shares = {}
     for scope, within in groups(steps, "scope").items():
         try:

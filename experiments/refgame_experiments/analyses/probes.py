@@ -12,7 +12,7 @@ from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import groups, shuffled
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_above, panels
 
 _TRAINING_SHARE = 0.7
@@ -24,7 +24,7 @@ _PROBES = {
 }
 
 
-def probing(rounds: pd.DataFrame, remark: str = "") -> Exhibits:
+def probing(rounds: pd.DataFrame, remark: str = "") -> Outputs:
     states = _states(rounds)
     classes = states[["domain", "listener"]].nunique()
     if classes["domain"] < 2:

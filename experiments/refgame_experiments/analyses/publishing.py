@@ -8,27 +8,27 @@ from pathlib import Path
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
 from refgame_experiments.analyses.config import PARTS
-from refgame_experiments.render.exhibits import (
+from refgame_experiments.render.outputs import (
     INDEX,
-    Saved,
+    SavedOutput,
     decode_index,
     encode_index,
-    read_exhibits,
-    render_exhibits,
+    read_outputs,
+    render_outputs,
 )
 from refgame_experiments.run import Run
 from refgame_experiments.runs.folder import ANALYSIS, alone_in, place_for_earlier
 from refgame_experiments.table import Table
 
 Files = Mapping[str, bytes]
-"""A part's exhibits, as `render_exhibits` gives them."""
+"""A part's outputs, as `render_outputs` gives them."""
 
 _SKIPPED = "skipped"
 _BOOKKEEPING = (_SKIPPED, Path(INDEX).stem)
 _SUFFIXES = (".md", ".tex", ".csv", ".png", ".pdf")
 
 
-def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> list[Saved]:
+def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> list[SavedOutput]:
     """Replace the parts that were `made`, keep the others, and list why any is missing.
 
     If a file would change or go, the folder as it was moves to `RUN/earlier/analysis-N`.
@@ -37,18 +37,18 @@ def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> 
     with alone_in(run.folder):
         if Run(run.folder).results != run.results:
             raise RefgameError(f"another run has entered {run.folder} meanwhile; analyze it again")
-        before = read_exhibits(folder)
+        before = read_outputs(folder)
         present = made.keys() | map(_part, before)
         made = {**made, _SKIPPED: _skipped(before, reasons, present)}
-        new = [exhibit for files in made.values() for exhibit in decode_index(files[INDEX])]
-        kept = [exhibit for exhibit in before if _part(exhibit) not in made]
+        new = [output for files in made.values() for output in decode_index(files[INDEX])]
+        kept = [output for output in before if _part(output) not in made]
         order = {part: place for place, part in enumerate([*PARTS, _SKIPPED])}
-        index = sorted(kept + new, key=lambda exhibit: order.get(_part(exhibit), len(PARTS) - 1))
+        index = sorted(kept + new, key=lambda output: order.get(_part(output), len(PARTS) - 1))
         files = {name: content for part in made.values() for name, content in part.items()}
 
         shutil.rmtree(staging, ignore_errors=True)
         try:
-            replaced = {exhibit.name for exhibit in before if _part(exhibit) in made}
+            replaced = {output.name for output in before if _part(output) in made}
             _stage(folder, staging, replaced, files | {INDEX: encode_index(index)})
             _swap(folder, staging)
         finally:
@@ -57,20 +57,20 @@ def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> 
     return new
 
 
-def _part(exhibit: Saved) -> str:
-    return exhibit.name.partition("-")[0]
+def _part(output: SavedOutput) -> str:
+    return output.name.partition("-")[0]
 
 
-def _skipped(before: list[Saved], reasons: Mapping[str, str], present: set[str]) -> Files:
+def _skipped(before: list[SavedOutput], reasons: Mapping[str, str], present: set[str]) -> Files:
     earlier = [row for e in before if e.name == _SKIPPED and e.table for row in e.table.rows]
     known = {row[0]: row[-1] for row in earlier} | dict(reasons)
     rows = [[part, known[part]] for part in PARTS if part in known and part not in present]
     table = Table("Parts that were not made", ["Part", "Reason"], rows, text_columns=2)
-    return render_exhibits({_SKIPPED: table} if rows else {})
+    return render_outputs({_SKIPPED: table} if rows else {})
 
 
 def _stage(folder: Path, staging: Path, replaced: set[str], files: Files) -> None:
-    """A copy of the folder, with `files` in place of those of the exhibits that are `replaced`."""
+    """A copy of the folder, with `files` in place of those of the outputs that are `replaced`."""
     if folder.exists():
         shutil.copytree(folder, staging, symlinks=True)
     staging.mkdir(exist_ok=True)

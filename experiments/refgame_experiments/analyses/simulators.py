@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from refgame_experiments import paper
 from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported, share
 from refgame_experiments.analyses.frames import groups
+from refgame_experiments.runs import paper
 from refgame_experiments.table import Table
 
 

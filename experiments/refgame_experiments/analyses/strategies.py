@@ -12,7 +12,7 @@ from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.cells import PAPER, beside_paper, reported
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import HUMAN
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_above, panels
 from refgame_experiments.statistics import POOLED, Estimate
 from refgame_experiments.table import MISSING, p_value
@@ -38,7 +38,7 @@ def adapted(rounds: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     return convincing, "Utterances that were steered until the simulator chose the target."
 
 
-def over_steps(steps: pd.DataFrame, title: str, note: str) -> Exhibits:
+def over_steps(steps: pd.DataFrame, title: str, note: str) -> Outputs:
     """Figures 8 and 9, for the measures that are columns of `steps`."""
     steps, scope = curves.hardest(steps)
     measures = [column for column in _MEASURES if column in steps]
@@ -66,7 +66,7 @@ def over_steps(steps: pd.DataFrame, title: str, note: str) -> Exhibits:
     return {"": plot, "values": curves.values_table(plot, kept, columns, digits=2)}
 
 
-def by_outcome(said: pd.DataFrame, title: str, note: str, theirs: Mapping[str, float]) -> Exhibits:
+def by_outcome(said: pd.DataFrame, title: str, note: str, theirs: Mapping[str, float]) -> Outputs:
     """Figure 4 and section 7.3's t-tests, for the measures that are columns of `said`."""
     measures = [column for column in _MEASURES if column in said]
     said = said.dropna(subset=measures)

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from refgame_experiments import paper
 from refgame_experiments.analyses import accuracy, generation, omissions, simulators
 from refgame_experiments.analyses.cells import noted
 from refgame_experiments.analyses.clusters import vocabulary_clusters
@@ -10,23 +9,22 @@ from refgame_experiments.analyses.conditions import Conditions, Gathered
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import by_speaker, shuffled, steps_of
 from refgame_experiments.analyses.grid import RATE_FACTORS, steering_grid
-from refgame_experiments.render.exhibits import Exhibits
+from refgame_experiments.render.outputs import Outputs
+from refgame_experiments.runs import paper
 
 
-def table5(given: Conditions) -> Exhibits:
+def table5(given: Conditions) -> Outputs:
     said, note = _generated(given)
     scored = generation.with_scores(said)
-    speakers, exhibits = by_speaker(scored), Exhibits()
+    speakers, outputs = by_speaker(scored), Outputs()
     if "baseline" in speakers:
-        exhibits[""] = generation.generation_table(
-            speakers["baseline"], given.theirs(paper.TABLE_5)
-        )
+        outputs[""] = generation.generation_table(speakers["baseline"], given.theirs(paper.TABLE_5))
     if set(speakers) != {"baseline"}:
-        exhibits["speakers"] = generation.speakers_table(scored)
-    return noted(exhibits, note)
+        outputs["speakers"] = generation.speakers_table(scored)
+    return noted(outputs, note)
 
 
-def bertscore(given: Conditions) -> Exhibits:
+def bertscore(given: Conditions) -> Outputs:
     from refgame_experiments.analyses import bertscore  # needs an extra of its own
 
     model = given.options.bertscore_model
@@ -37,17 +35,17 @@ def bertscore(given: Conditions) -> Exhibits:
     return noted(bertscore.bertscore_table(scored, model, scorer.num_layers, theirs), note)
 
 
-def table6(given: Conditions) -> Exhibits:
+def table6(given: Conditions) -> Outputs:
     rounds, note = given.gather(["human"])
     return noted(accuracy.listener_table(rounds, given.theirs(paper.TABLE_6)), note)
 
 
-def table7(given: Conditions) -> Exhibits:
+def table7(given: Conditions) -> Outputs:
     rounds, note = given.gather(["baseline"])
     return noted(accuracy.matrix_table(rounds, given.theirs(paper.TABLE_7)), note)
 
 
-def table8(given: Conditions) -> Exhibits:
+def table8(given: Conditions) -> Outputs:
     rounds, note = given.gather(["audience-aware", "baseline"])
     audience, general = simulators.forecasts(*by_speaker(rounds).values()), None
     if given.obstacle:
@@ -59,17 +57,17 @@ def table8(given: Conditions) -> Exhibits:
     return noted(simulators.simulator_table(general, audience, given.theirs(paper.TABLE_8)), note)
 
 
-def table9(given: Conditions) -> Exhibits:
+def table9(given: Conditions) -> Outputs:
     rounds, note = given.gather(["human", "baseline", "audience-aware"], enough=["audience-aware"])
     return noted(accuracy.adaptation_table(rounds, given.theirs(paper.TABLE_9)), note)
 
 
-def table13(given: Conditions) -> Exhibits:
+def table13(given: Conditions) -> Outputs:
     rounds, note = given.gather(["human", "baseline", "listener-stop"], enough=["listener-stop"])
     return noted(accuracy.listener_stop_table(rounds, given.theirs(paper.TABLE_13)), note)
 
 
-def grid(given: Conditions) -> Exhibits:
+def grid(given: Conditions) -> Outputs:
     config, heard = given.run.config, {}
     most = config.overrides["steering.steps"]
     if most == 0:
@@ -84,21 +82,21 @@ def grid(given: Conditions) -> Exhibits:
     return noted(steering_grid(heard, most, given.theirs(paper.GRID_R)), note)
 
 
-def clusters(given: Conditions) -> Exhibits:
+def clusters(given: Conditions) -> Outputs:
     return vocabulary_clusters(given.corpus)
 
 
-def mentions(given: Conditions) -> Exhibits:
+def mentions(given: Conditions) -> Outputs:
     return noted(omissions.mentions_table(_with_oracles_marked(given)), given.describe(given.own))
 
 
-def unseen(given: Conditions) -> Exhibits:
+def unseen(given: Conditions) -> Outputs:
     speakers = ["human", "baseline", "self-aware", "audience-aware"]
     rounds, note = given.gather(speakers, split="test_unseen", enough=["baseline"])
     return noted(omissions.unseen_table(rounds, given.run.results["candidates"]), note)
 
 
-def controls(given: Conditions) -> Exhibits:
+def controls(given: Conditions) -> Outputs:
     speakers = [omissions.CONTROLLED, *omissions.CONTROLS]
     rounds, note = given.gather(speakers, enough=speakers[:2])
     blind = None if given.obstacle else given.gather(["human"], listener="blind").rounds

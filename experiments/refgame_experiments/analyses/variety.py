@@ -12,7 +12,7 @@ from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
 from refgame_experiments.analyses.frames import groups, shuffled
 from refgame_experiments.analyses.words import words_of
-from refgame_experiments.render.exhibits import Exhibits, Plot
+from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_above, panels
 from refgame_experiments.statistics import POOLED, Estimate
 
@@ -31,7 +31,7 @@ PER_UTTERANCE = Ratio("Figure 3: type-utterance ratio", "utterance", 50, digits=
 PER_TOKEN = Ratio("Figure 6: type-token ratio", "token", 500, digits=4)
 
 
-def variety(steps: pd.DataFrame, ratio: Ratio) -> Exhibits:
+def variety(steps: pd.DataFrame, ratio: Ratio) -> Outputs:
     steps, scope = curves.hardest(steps)
     kept = curves.by_step(steps)
     equal = f"Samples of {ratio.segment} {ratio.unit}s"

@@ -23,7 +23,7 @@ _LATEX = str.maketrans(
         '"': r'\texttt{"}',  # the default text font has only a closing quote in its place
     }
 )
-# What pdfLaTeX cannot set without more packages.
+# What pdfLaTeX cannot set without more packages. pylatexenc would write commands that need them.
 _BEYOND_PDFLATEX = re.compile(
     r"(?:[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]|[^ -ž\u2013\u2014\u2018\u2019“”…€])+"
 )

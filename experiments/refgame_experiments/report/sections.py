@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 from PIL import Image
 
-from refgame_experiments.render.exhibits import Saved, read_exhibits
+from refgame_experiments.render.outputs import SavedOutput, read_outputs
 from refgame_experiments.run import Run
 from refgame_experiments.runs.folder import ANALYSIS
 from refgame_experiments.runs.tables import run_tables
@@ -60,25 +60,25 @@ def _fit(pieces: Iterable[Piece], room: int) -> Section:
 
 
 def _analysis(folder: Path, room_for_figures: int) -> Iterator[Piece]:
-    exhibits = read_exhibits(folder)
-    plots = sum(exhibit.table is None for exhibit in exhibits)
-    for before, exhibit in zip([None, *exhibits], exhibits, strict=False):
-        if not exhibit.table:
-            yield _plot(exhibit, folder / f"{exhibit.name}.png", room_for_figures // plots)
-        elif before and not before.table and exhibit.title.startswith(f"{before.title}, "):
+    outputs = read_outputs(folder)
+    plots = sum(output.table is None for output in outputs)
+    for before, output in zip([None, *outputs], outputs, strict=False):
+        if not output.table:
+            yield _plot(output, folder / f"{output.name}.png", room_for_figures // plots)
+        elif before and not before.table and output.title.startswith(f"{before.title}, "):
             # A figure's own numbers fold away under it.
-            label = exhibit.title.removeprefix(f"{before.title}, ")
-            yield Piece("", _draw("folded", label, _table(exhibit.table).html))
+            label = output.title.removeprefix(f"{before.title}, ")
+            yield Piece("", _draw("folded", label, _table(output.table).html))
         else:
-            yield _table(exhibit.table)
+            yield _table(output.table)
 
 
-def _plot(exhibit: Saved, path: Path, room: int) -> Piece:
+def _plot(output: SavedOutput, path: Path, room: int) -> Piece:
     with Image.open(path) as picture:
         size, source = picture.size, data_url(path.read_bytes(), "png")
         if len(source) > room:
             source = data_url(webp(picture, _WIDEST_FIGURE))
-    return Piece(exhibit.title, _draw("plot", exhibit, source, *size))
+    return Piece(output.title, _draw("plot", output, source, *size))
 
 
 def _table(table: Table) -> Piece:

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from support import quick, tiny_dataset
 
-from refgame_experiments import paper
 from refgame_experiments.analyses import accuracy, generation, simulators, strategies, variety
 from refgame_experiments.analyses.clusters import fine_domains, vocabulary_clusters
 from refgame_experiments.analyses.config import NotApplicable
@@ -17,6 +16,7 @@ from refgame_experiments.analyses.omissions import mentions_table
 from refgame_experiments.analyses.parts_of_speech import part_of_speech
 from refgame_experiments.analyses.probes import probing
 from refgame_experiments.analyses.words import owners_of_words, with_domain_words
+from refgame_experiments.runs import paper
 from refgame_experiments.runs.records import Record, Step
 
 DOMAINS = ("food", "indoor")

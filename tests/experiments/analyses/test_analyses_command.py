@@ -21,8 +21,8 @@ from refgame_experiments.analyses.frames import steps_of
 from refgame_experiments.analyses.grid import at_each_limit
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
-from refgame_experiments.render import exhibits
-from refgame_experiments.render.exhibits import read_exhibits
+from refgame_experiments.render import outputs
+from refgame_experiments.render.outputs import read_outputs
 from refgame_experiments.run import Run
 
 HOSTILE = r'=1+1 <script> [bold] 50% & _x_ $x^$ \input{f} "é" -- «猫» 😀'
@@ -63,11 +63,11 @@ def tiny(tmp_path, monkeypatch):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Drawing takes most of the time, and one test is enough for it."""
-    monkeypatch.setattr(exhibits, "_picture", lambda figure, **options: b"")
+    monkeypatch.setattr(outputs, "_picture", lambda figure, **options: b"")
 
 
 def saved(run):
-    return {exhibit.name: exhibit for exhibit in read_exhibits(run / "analysis")}
+    return {output.name: output for output in read_outputs(run / "analysis")}
 
 
 def reasons(run):
@@ -151,7 +151,7 @@ def test_an_example_never_shows_a_picture_that_the_players_did_not_see(tmp_path,
     data, run = folders.make(tmp_path / "data", folders.rows(), draw=True), tmp_path / "run"
     run_benchmark(Benchmark(str(data), [PLUGIN], "blind"), run)
     options = Analysis(["figure5"], PLUGIN, play=False)
-    assert [exhibit.name for exhibit in analyze(run, options)] == ["figure5", "figure5-text"]
+    assert [output.name for output in analyze(run, options)] == ["figure5", "figure5-text"]
     shutil.rmtree(run / "analysis")
     Image.fromarray(folders.pixels(99)).save(data / folders.name(0))
     analyze(run, options)

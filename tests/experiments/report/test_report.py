@@ -15,7 +15,7 @@ from toys import HOSTILE, SPEAKERS, copy_of_run, embedded_sample, play_run, use_
 
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
-from refgame_experiments.render.exhibits import Plot, save_exhibits
+from refgame_experiments.render.outputs import Plot, save_outputs
 from refgame_experiments.render.plotting import panels
 from refgame_experiments.report.page import write_report
 from refgame_experiments.run import Run
@@ -69,19 +69,19 @@ def test_every_table_is_shown_once(run):
 
 def test_an_analysis_is_shown_as_far_as_there_is_room(run):
     figure, _ = panels()
-    exhibits = {
+    outputs = {
         "small": Table("Small", ["Said"], [[HOSTILE]]),
         "vast": Table("Vast", ["Said"], [["word " * 100_000]]),
         "noisy": Plot("Noisy", figure, "A <b>note"),
         "numbers": Table("Noisy, in numbers", ["Step"], [["0"]]),
     }
     (run / "analysis").mkdir()
-    save_exhibits(exhibits, run / "analysis")
+    save_outputs(outputs, run / "analysis")
     noise = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
     Image.fromarray(noise).save(run / "analysis" / "noisy.png")
     page = write_report(run, rounds=1, limit=500_000).read_text(encoding="utf-8")
     assert "<h3>Small" in page and "<h3>Noisy" in page and "A &lt;b&gt;note" in page
-    assert "<summary>In numbers" in page and page.count('href="#exhibit-') == 2
+    assert "<summary>In numbers" in page and page.count('href="#output-') == 2
     assert "Vast" not in page and "no room for 1 more" in page
     assert "<script>alert" not in page and "refgame analyze RUN" not in page
 

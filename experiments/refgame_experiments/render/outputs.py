@@ -25,11 +25,11 @@ class Plot:
     note: str = ""
 
 
-Exhibits = dict[str, Table | Plot]
+Outputs = dict[str, Table | Plot]
 
 
-class Saved(msgspec.Struct):
-    """An exhibit as the index lists it. A plot has no table, and its picture is `NAME.png`."""
+class SavedOutput(msgspec.Struct):
+    """An output as the index lists it. A plot has no table, and its picture is `NAME.png`."""
 
     name: str
     title: str
@@ -39,17 +39,17 @@ class Saved(msgspec.Struct):
 
 class _Index(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(le=FORMAT)]
-    exhibits: list[Saved]
+    outputs: list[SavedOutput] = msgspec.field(name="exhibits")
 
 
-def save_exhibits(exhibits: Mapping[str, Table | Plot], folder: Path) -> None:
+def save_outputs(outputs: Mapping[str, Table | Plot], folder: Path) -> None:
     """A table as NAME.md, .tex and .csv; a plot as NAME.png and .pdf; and an index, last."""
-    for name, content in render_exhibits(exhibits).items():
+    for name, content in render_outputs(outputs).items():
         (folder / name).write_bytes(content)
 
 
-def read_exhibits(folder: Path) -> list[Saved]:
-    """What `save_exhibits` wrote, or nothing if it has not been there."""
+def read_outputs(folder: Path) -> list[SavedOutput]:
+    """What `save_outputs` wrote, or nothing if it has not been there."""
     path = folder / INDEX
     try:
         return decode_index(path.read_bytes()) if path.exists() else []
@@ -59,30 +59,30 @@ def read_exhibits(folder: Path) -> list[Saved]:
         ) from None
 
 
-def render_exhibits(exhibits: Mapping[str, Table | Plot]) -> dict[str, bytes]:
-    """The files that `save_exhibits` writes, by name."""
+def render_outputs(outputs: Mapping[str, Table | Plot]) -> dict[str, bytes]:
+    """The files that `save_outputs` writes, by name."""
     files, saved = {}, []
-    for name, exhibit in exhibits.items():
-        if isinstance(exhibit, Table):
-            files[f"{name}.md"] = exhibit.markdown().encode()
-            files[f"{name}.tex"] = exhibit.latex().encode()
-            files[f"{name}.csv"] = exhibit.csv()
+    for name, output in outputs.items():
+        if isinstance(output, Table):
+            files[f"{name}.md"] = output.markdown().encode()
+            files[f"{name}.tex"] = output.latex(name).encode()
+            files[f"{name}.csv"] = output.csv()
         else:
-            files[f"{name}.png"] = _picture(exhibit.figure, format="png")
+            files[f"{name}.png"] = _picture(output.figure, format="png")
             # Undated, so that equal results give equal files.
             undated = {"CreationDate": None}
-            files[f"{name}.pdf"] = _picture(exhibit.figure, format="pdf", metadata=undated)
-        table = exhibit if isinstance(exhibit, Table) else None
-        saved.append(Saved(name, exhibit.title, exhibit.note, table))
+            files[f"{name}.pdf"] = _picture(output.figure, format="pdf", metadata=undated)
+        table = output if isinstance(output, Table) else None
+        saved.append(SavedOutput(name, output.title, output.note, table))
     return files | {INDEX: encode_index(saved)}
 
 
-def encode_index(exhibits: list[Saved]) -> bytes:
-    return msgspec.json.encode(_Index(FORMAT, exhibits))
+def encode_index(outputs: list[SavedOutput]) -> bytes:
+    return msgspec.json.encode(_Index(FORMAT, outputs))
 
 
-def decode_index(content: bytes) -> list[Saved]:
-    return msgspec.json.decode(content, type=_Index).exhibits
+def decode_index(content: bytes) -> list[SavedOutput]:
+    return msgspec.json.decode(content, type=_Index).outputs
 
 
 def _picture(figure: Figure, **options: Any) -> bytes:
