@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from processes import run_python
 
-from refgame_env.data.download import SOURCE_VARIABLE, checksums, fetch
+from refgame_env.data.photobook import SOURCE
 from refgame_experiments.table import Table
 
 STAGES = {
@@ -48,8 +48,10 @@ def main() -> None:
         }
         home = {"REFGAME_HOME": str(Path(scratch, "home"))}
         if dataset == "photobook":  # fetched into the usual cache, so that no download is timed
-            first = Path(next(iter(checksums())))
-            home[SOURCE_VARIABLE] = str(fetch(list(checksums()))[0].parents[len(first.parts) - 1])
+            first = Path(next(iter(SOURCE.checksums)))
+            home[SOURCE.variable] = str(
+                SOURCE.fetch(list(SOURCE.checksums))[0].parents[len(first.parts) - 1]
+            )
         costs = {name: run_python(*words, variables=home) for name, words in commands.items()}
     rows = [[name, f"{c.seconds:.2f}", f"{c.gigabytes:.2f}"] for name, c in costs.items()]
     print(Table("Commands", ["Command", "Seconds", "GB"], rows).markdown())

@@ -7,22 +7,25 @@ from pathlib import Path
 import pytest
 
 from refgame_env import load_dataset
-from refgame_env.data.download import SOURCE_VARIABLE
 
-_USERS_SOURCE = os.environ.get(SOURCE_VARIABLE, "")
+_SOURCES = {
+    name: os.environ.get(f"REFGAME_{name.upper()}_SOURCE", "")
+    for name in ("photobook", "colors", "icca", "tangrams")
+}
 
 
 @pytest.fixture(scope="session", autouse=True)
 def home(tmp_path_factory):
     """One cache for the whole run, so that each network is trained once."""
     folder = tmp_path_factory.mktemp("home")
-    # Always some source, since without one a stray PhotoBook load would go to upstream.
-    source = _USERS_SOURCE or str(tmp_path_factory.mktemp("no-photobook"))
-    if "://" not in source:
-        source = str(Path(source).expanduser().resolve())  # tests change directory
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REFGAME_HOME", str(folder))
-        patch.setenv(SOURCE_VARIABLE, source)
+        for name, given in _SOURCES.items():
+            # Always some source, since without one a stray load would go to upstream.
+            source = given or str(tmp_path_factory.mktemp(f"no-{name}"))
+            if "://" not in source:
+                source = str(Path(source).expanduser().resolve())  # tests change directory
+            patch.setenv(f"REFGAME_{name.upper()}_SOURCE", source)
         yield folder
 
 
@@ -55,8 +58,10 @@ def zoo(home):
 @pytest.fixture(scope="session")
 def photobook(home):
     """The real dataset."""
-    if not _USERS_SOURCE:
-        pytest.skip(f"needs PhotoBook: set {SOURCE_VARIABLE} to a copy of upstream's dataset/")
+    if not _SOURCES["photobook"]:
+        pytest.skip(
+            "needs PhotoBook: set REFGAME_PHOTOBOOK_SOURCE to a copy of upstream's dataset/"
+        )
     return load_dataset("photobook")
 
 

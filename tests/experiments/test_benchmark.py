@@ -63,7 +63,7 @@ def test_a_run_writes_its_files_and_says_how_it_was_made(folder):
     assert results["versions"].keys() >= {"python", "refgame", "torch"}
     assert results["data_hashes"].keys() == {"rounds", "gallery"}
     assert [match["speaker"] for match in results["timings"]["matches"]] == SPEAKERS
-    assert "| human (oracle) |" in (folder / "tables.md").read_text("utf-8")
+    assert "| human (oracle) " in (folder / "tables.md").read_text("utf-8")
     assert "human (oracle) &" in (folder / "tables.tex").read_text("utf-8")
     with Image.open(folder / "heatmap.png") as picture:
         assert len(np.unique(picture)) > 10

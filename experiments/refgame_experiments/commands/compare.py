@@ -31,9 +31,9 @@ def run(args: Namespace) -> None:
     for table in tables.values():
         table.print()
     if args.out:
-        from refgame_experiments.render.exhibits import save_exhibits
+        from refgame_experiments.render.outputs import save_outputs
         from refgame_experiments.runs.folder import prepare_folder, publishing
 
         prepare_folder(args.out)
         with publishing(args.out) as folder:
-            save_exhibits(tables, folder)
+            save_outputs(tables, folder)

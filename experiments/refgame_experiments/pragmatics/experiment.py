@@ -18,7 +18,7 @@ from refgame_experiments.pragmatics.probes import domain_words
 from refgame_experiments.pragmatics.summary import Summary, summarize
 from refgame_experiments.pragmatics.tables import tables
 from refgame_experiments.pragmatics.worlds import TEST, FileWorld, GeneratedWorld
-from refgame_experiments.render.exhibits import save_exhibits
+from refgame_experiments.render.outputs import save_outputs
 from refgame_experiments.run import FORMAT
 from refgame_experiments.runs.files import provenance, save_tables
 from refgame_experiments.runs.folder import RESULTS, prepare_folder, publishing
@@ -85,7 +85,7 @@ def _describe(config: Pragmatics, lab: Lab) -> dict[str, Any]:
 
 def _save(summary: Summary, results: dict[str, Any], model: str, folder: Path) -> None:
     made = tables(summary, model)
-    save_exhibits(made | plots(summary), folder)
+    save_outputs(made | plots(summary), folder)
     save_tables(made.values(), folder)
     content = msgspec.json.encode(results | {"summary": summary}, enc_hook=float)  # NumPy floats
     (folder / RESULTS).write_bytes(msgspec.json.format(content, indent=1) + b"\n")

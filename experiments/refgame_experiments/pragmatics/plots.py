@@ -9,7 +9,7 @@ from refgame_experiments.pragmatics.config import DA, DS, ENSEMBLE, TEACHERS
 from refgame_experiments.pragmatics.speaker_scores import Score
 from refgame_experiments.pragmatics.summary import Summary
 from refgame_experiments.pragmatics.uncertainty import Hearing
-from refgame_experiments.render.exhibits import Plot
+from refgame_experiments.render.outputs import Plot
 from refgame_experiments.render.plotting import COLOURS, legend_above, panels
 from refgame_experiments.statistics import Estimate
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.numpy
 
-from refgame_experiments.render.heatmap import save_heatmap
+from refgame_experiments.render.plotting import save_heatmap
 from refgame_experiments.runs.folder import RESULTS
 from refgame_experiments.runs.match import Match
 from refgame_experiments.runs.records import ROUNDS

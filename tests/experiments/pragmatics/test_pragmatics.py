@@ -20,7 +20,7 @@ from refgame_experiments.pragmatics.config import HELD_OUT, Pragmatics
 from refgame_experiments.pragmatics.experiment import open_lab, run_pragmatics
 from refgame_experiments.pragmatics.uncertainty import calibration_error, uncertainty_columns
 from refgame_experiments.pragmatics.worlds import TEACHER
-from refgame_experiments.render.exhibits import read_exhibits
+from refgame_experiments.render.outputs import read_outputs
 from refgame_experiments.statistics import Estimate
 
 TINY = {
@@ -237,8 +237,8 @@ def test_the_results_follow_from_the_saved_rounds(run, lab):
         assert contrast["held_out"][0] == pytest.approx(first - second)
     for name in "listeners", "utterances", "contrasts", "speakers":  # each scaled to the page
         assert (run / f"{name}.tex").read_bytes() in (run / "tables.tex").read_bytes()
-    for exhibit in read_exhibits(run):
-        assert (run / f"{exhibit.name}.{'csv' if exhibit.table else 'pdf'}").exists()
+    for output in read_outputs(run):
+        assert (run / f"{output.name}.{'csv' if output.table else 'pdf'}").exists()
 
 
 def test_compare_agrees_with_the_runs_own_figures(run):

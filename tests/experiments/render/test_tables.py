@@ -56,7 +56,7 @@ def test_only_table_3_shows_the_papers_figures():
     results = json.loads(FORMAT_1.read_bytes())
     assert "Paper" not in next(run_tables(results)).markdown()
     results["benchmark"]["dataset"] = "photobook"
-    assert "| 71.8 ± " in next(run_tables(results)).markdown()
+    assert " 71.8 ± " in next(run_tables(results)).markdown()
 
 
 @pytest.mark.filterwarnings("ignore:Glyph 27")
