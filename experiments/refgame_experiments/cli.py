@@ -1,16 +1,27 @@
-"""The `refgame` command. A subcommand is a module of `commands`, described by its docstring."""
+"""The `refgame` command. A subcommand is a function of `commands`, described by its docstring."""
 
 import argparse
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import NoReturn
 
-COMMANDS = (
-    *("benchmark", "analyze", "compare", "report", "play", "pragmatics", "sweep"),
-    *("data", "settings", "list", "check"),
-)
+from refgame_experiments.commands import experiments, inspection, play, results
+from refgame_experiments.options import add_options, call_with
+
+COMMANDS: dict[str, Callable[..., int | None]] = {
+    "benchmark": experiments.benchmark,
+    "analyze": results.analyze,
+    "compare": results.compare,
+    "report": results.report,
+    "play": getattr(play, "play", play),
+    "pragmatics": experiments.pragmatics,
+    "sweep": experiments.sweep,
+    "data": inspection.data,
+    "settings": inspection.settings,
+    "list": inspection.list_agents,
+    "check": inspection.check,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,14 +34,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(arguments)
     try:
-        return args.command.run(args) or 0
+        if args.command is play:
+            return play.run(args) or 0
+        return call_with(args.command, vars(args)) or 0
     except KeyboardInterrupt:
         print("refgame: interrupted; finished stages are kept", file=sys.stderr)
         return 130
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         from refgame_experiments.commands.mistakes import explain
 
-        if args.traceback or not (explanation := explain(error)):
+        explanation = explain(error)
+        if isinstance(error, SystemExit) and args.traceback:  # Python would show none for it
+            raise RuntimeError(explanation) from error
+        if args.traceback or not explanation:
             raise
         print(f"refgame: {explanation}", file=sys.stderr)
         return 2
@@ -39,10 +55,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="refgame", description="Reference games for speakers that adapt.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"refgame_experiments.commands.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.set_defaults(command=module)
-        module.add_options(command)
+    for name, function in COMMANDS.items():
+        command = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        command.set_defaults(command=function)
+        if function is play:
+            play.add_options(command)
+        else:
+            add_options(command, function)
         command.add_argument("--traceback", action="store_true", help="show an error's traceback")
     return parser

@@ -1,31 +1,50 @@
 """What a benchmark is asked to do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated
 
-from refgame_agents.loading.catalog import DEFAULT_CLIP
+from refgame_agents.loading.catalog import DEFAULT_CLIP, LISTENERS, SPEAKERS
+from refgame_experiments import options
+from refgame_experiments.options import AGENT_NAME, Option, check_options
+
+_DRIFT = "language drift"
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    """The defaults are Table 3. `refgame benchmark --help` describes each field."""
+    """The options of `refgame benchmark`, each described beside it. The defaults are Table 3."""
 
-    dataset: str = "photobook"
-    speakers: Sequence[str] = ("baseline", "self-aware", "audience-aware")
-    listener: str = "domain"
-    preset: str = "default"
-    seeds: int = 1
-    split: str | None = None
-    """None is the dataset's first test split."""
-    limit: int | None = None
-    previous: str = "human"
-    device: str = "auto"
-    drift: bool = False
-    clip_model: str = DEFAULT_CLIP
-    clip_rounds: int = 2000
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    first_seed: int = 0
+    dataset: options.Dataset = "photobook"
+    speakers: Annotated[
+        Sequence[str], Option(f"each is {AGENT_NAME}. Built-ins: {', '.join(SPEAKERS)}")
+    ] = ("baseline", "self-aware", "audience-aware")
+    listener: Annotated[str, Option(f"{', '.join(LISTENERS)} or your own", "NAME")] = "domain"
+    preset: options.Preset = "default"
+    seeds: options.Seeds = 1
+    split: Annotated[
+        str | None, Option("train, val, test_seen or test_unseen (the first test split)", "NAME")
+    ] = None
+    limit: Annotated[
+        int | None, Option("play this many, evenly over the domains", "ROUNDS", least=1)
+    ] = None
+    previous: Annotated[str, Option("human, or none to withhold the previous mention")] = "human"
+    device: options.Device = "auto"
+    drift: Annotated[
+        bool, Option("also judge whether the utterances are still English", group=_DRIFT)
+    ] = False
+    clip_model: Annotated[str, Option("the CLIP judge", "NAME", group=_DRIFT)] = DEFAULT_CLIP
+    clip_rounds: Annotated[
+        int,
+        Option(
+            "how many it hears from each speaker, over all seeds; 0 for none",
+            "ROUNDS",
+            least=0,
+            group=_DRIFT,
+        ),
+    ] = 2000
+    overrides: options.Overrides = field(default_factory=dict)
+    first_seed: options.FirstSeed = 0
 
     @property
     def seed_range(self) -> range:
@@ -33,18 +52,10 @@ class Benchmark:
 
 
 def check_config(config: Benchmark) -> None:
-    from refgame_env.support.errors import (  # too slow for --help
-        RefgameError,
-        require_integer,
-        require_one_of,
-    )
+    from refgame_env.support.errors import RefgameError, require_one_of  # too slow for --help
 
+    check_options(config)
     require_one_of("source of previous mentions", config.previous, ("human", "none"))
-    require_integer("--seeds", config.seeds, least=1)
-    require_integer("--first-seed", config.first_seed, least=0)
-    require_integer("--clip-rounds", config.clip_rounds, least=0)
-    if config.limit is not None:
-        require_integer("--limit", config.limit, least=1)
     if not config.speakers or isinstance(config.speakers, str):
         raise RefgameError("name at least one speaker, in a list")
     for speaker in config.speakers:

@@ -1,7 +1,7 @@
 """Reading a sweep's TOML file. This imports no torch."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,13 @@ from refgame_agents.settings import Size
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_experiments.sweep.grid import OPTIONS, SETTINGS, Point, blaming, checked, expand
 from refgame_experiments.sweep.sbatch import sbatch_value
+from refgame_experiments.table import Table
 
 FORMAT = 1
 LARGEST_FILE = 2**20
 _TABLES = ("set", "grid", "slurm")
 _OWN_KEYS = ("format", "out", "parallel")
+_SHOWN = ("dataset", "split", "limit", "listener", "preset")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,26 @@ def read_sweep(file: Path | str) -> Sweep:
         points = expand(dict(_fixed(options, entries["set"])), entries["grid"])
         slurm = dict(_slurm(entries["slurm"])) if "slurm" in tables else None
         return Sweep(file, points, Path(out).expanduser().absolute(), parallel, slurm)
+
+
+def list_points(sweep: Sweep, finished: Sequence[int] | None = None) -> Table:
+    """What the sweep would run. `finished` counts each point's finished jobs."""
+    first = sweep.points[0]
+    rows = [[p.name, ", ".join(p.config.speakers), str(p.config.seeds)] for p in sweep.points]
+    for row, count in zip(rows, finished or (), strict=False):
+        row[-1] = f"{count} of {row[-1]}"
+    options = {name: getattr(first.config, name) for name in _SHOWN} | dict(first.config.overrides)
+    shared = ", ".join(
+        f"{k}={v}" for k, v in options.items() if k not in first.values and v is not None
+    )
+    where = "this machine" if sweep.slurm is None else "Slurm"
+    return Table(
+        f"Jobs for {where}: {len(rows) * first.config.seeds:,}",
+        ["Point", "Speakers", "Finished" if finished else "Seeds"],
+        rows,
+        f"All have {shared}. Results go to {sweep.out}.",
+        text_columns=2,
+    )
 
 
 def _parse(content: bytes) -> dict[str, Any]:
