@@ -218,7 +218,8 @@ def test_a_run_that_cannot_write_leaves_the_earlier_one(
     before = contents(tmp_path)
     monkeypatch.setattr(Path, "write_text", full_disk)
     status, _, err = run_command(capsys, *CHEAP_RUN, "--limit=5", "--out", tmp_path)
-    assert (status, err.splitlines()[-1]) == (2, "refgame: No space left on device")
+    assert status == 2
+    assert err.splitlines()[-1] == f"refgame: cannot write to {tmp_path}: No space left on device"
     assert contents(tmp_path) == before
 
 

@@ -1,10 +1,10 @@
-"""Putting a run's files into its folder without losing what was there."""
+"""The files of a run's folder, and the one way to put any there without losing what it held."""
 
 import filecmp
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -15,9 +15,14 @@ from filelock import FileLock
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
 
-RESULTS = "results.json"
-DRIFT, ANALYSIS, REPORT = _OPTIONAL_FILES = "drift.jsonl", "analysis", "report.html"
+RESULTS, H0 = "results.json", "h0.safetensors"
+DRIFT, TRANSFER, CURVES, COLUMNS = "drift.jsonl", "transfer.jsonl", "curves.json", "columns.json"
+ANALYSIS, REPORT = "analysis", "report.html"
+# These describe one `results.json`, so they leave with it even if nothing replaces them.
+_DEPENDENT = DRIFT, TRANSFER, CURVES, COLUMNS, ANALYSIS, REPORT
 _EARLIER, _ENTERING = "earlier", ".entering"
+# Earlier files leave through a fixed name, so that the next run finishes an interrupted move.
+_LEAVING = Path(_EARLIER, "moving")
 
 
 def prepare_folder(out: Path) -> None:
@@ -31,27 +36,31 @@ def prepare_folder(out: Path) -> None:
 
 
 @contextmanager
-def publishing(out: Path) -> Iterator[Path]:
-    """Yields a folder to write in. On success its files enter `out`, `results.json` last.
+def writing_to(path: Path) -> Iterator[None]:
+    """Name the path in an error that would name none, such as a full disk's."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename:
+            raise
+        raise RefgameError(f"cannot write to {path}: {error.strerror or error}") from error
 
-    Files that they would replace move to `out/earlier/N`, unless the results are the same.
-    With a `results.json` goes all that was derived from it.
+
+@contextmanager
+def publishing(out: Path, bookkeeping: Collection[str] = ()) -> Iterator[Path]:
+    """Yields a folder to write in. On success what it holds enters `out`, `results.json` last.
+
+    What that replaces moves to `out/earlier/N`, or if it is one folder, to `out/earlier/NAME-N`.
+    No copy is kept if nothing would be lost but files whose stems are in `bookkeeping`.
+    Nothing else changes `out` meanwhile.
     """
     staging = out / ".staging"
-    with alone_in(out):
+    with writing_to(out), alone_in(out):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
             yield staging
-            names = _names(staging)
-            if _holds_the_same(out, staging, names):
-                note(f"{out} already holds these results")
-                return
-            _flush(staging)
-            _set_aside(out, [*_OPTIONAL_FILES, *names] if RESULTS in names else names)
-            staging.rename(out / _ENTERING)
-            _let_in(out)
-            note(f"results are in {out}")
+            _publish(staging, out, bookkeeping)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
@@ -60,21 +69,78 @@ def withdraw(out: Path) -> None:
     """Move all that a folder holds to `out/earlier/N`, so that nobody takes it for current."""
     if out.is_dir():
         with alone_in(out):
-            _set_aside(out, [n for n in _names(out) if n != _EARLIER and not n.startswith(".")])
+            names = [name for name in _names(out) if name != _EARLIER and name[0] != "."]
+            if kept := _set_aside(out, names):
+                note(f"moved the earlier results to {kept}")
 
 
 @contextmanager
 def alone_in(out: Path) -> Iterator[None]:
-    """Nothing else changes the folder meanwhile."""
     with FileLock(out / ".lock"):
         _let_in(out)  # what a run was killed in the middle of
         yield
 
 
 def place_for_earlier(out: Path, prefix: str = "") -> Path:
-    """The first of `out/earlier/PREFIX1`, `PREFIX2`, ... that is free."""
     (out / _EARLIER).mkdir(exist_ok=True)
     return next(path for n in count(1) if not (path := out / _EARLIER / f"{prefix}{n}").exists())
+
+
+def _publish(staging: Path, out: Path, bookkeeping: Collection[str]) -> None:
+    names = _names(staging)
+    if all(_is_same(out / name, staging / name) for name in names):
+        note(f"{out} already holds these results")
+        return
+    replaced = [*_DEPENDENT, *names] if RESULTS in names else names
+    is_loss = (out / _LEAVING).exists() or any(
+        _would_lose(out / name, staging / name, bookkeeping) for name in replaced
+    )
+    for path in filter(Path.is_file, staging.rglob("*")):
+        with path.open("rb+") as file:  # or a power cut could leave `results.json` without the rest
+            os.fsync(file.fileno())
+    kept = _set_aside(out, replaced)
+    staging.rename(out / _ENTERING)
+    _let_in(out)
+    if kept and is_loss:
+        note(f"moved the earlier results to {kept}")
+    elif kept:
+        shutil.rmtree(kept)
+        if not any(kept.parent.iterdir()):
+            kept.parent.rmdir()
+    note(f"results are in {out / names[0] if len(names) == 1 else out}")
+
+
+def _is_same(old: Path, new: Path) -> bool:
+    """Whether two files are equal, timings aside."""
+    if not (old.is_file() and new.is_file()):
+        return False
+    if old.name != RESULTS:
+        return filecmp.cmp(old, new, shallow=False)
+    try:
+        one, other = (json.loads(path.read_bytes()) | {"timings": None} for path in (old, new))
+    except (ValueError, TypeError):  # someone else's results.json
+        return False
+    return one == other
+
+
+def _would_lose(old: Path, new: Path, bookkeeping: Collection[str]) -> bool:
+    if old.is_symlink():
+        return not (new.is_symlink() and new.readlink() == old.readlink())
+    if old.is_dir():
+        return any(_would_lose(path, new / path.name, bookkeeping) for path in old.iterdir())
+    return old.exists() and old.stem not in bookkeeping and not _is_same(old, new)
+
+
+def _set_aside(out: Path, names: list[str]) -> Path | None:
+    """Returns where they went, if any of them was there."""
+    leaving = out / _LEAVING
+    present = [name for name in dict.fromkeys(reversed(names)) if (out / name).exists()]
+    if len(names) == 1 and (out / names[0]).is_dir() and not leaving.exists():
+        return (out / names[0]).rename(place_for_earlier(out, f"{names[0]}-"))
+    for name in present:
+        leaving.mkdir(parents=True, exist_ok=True)
+        (out / name).rename(leaving / name)
+    return leaving.rename(place_for_earlier(out)) if leaving.exists() else None
 
 
 def _let_in(out: Path) -> None:
@@ -87,33 +153,3 @@ def _let_in(out: Path) -> None:
 
 def _names(folder: Path) -> list[str]:
     return sorted((path.name for path in folder.iterdir()), key=lambda n: (n == RESULTS, n))
-
-
-def _flush(folder: Path) -> None:
-    """So that after a power cut `results.json` does not vouch for files that were never written."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-
-
-def _holds_the_same(out: Path, staging: Path, names: list[str]) -> bool:
-    _, different, missing = filecmp.cmpfiles(out, staging, names, shallow=False)
-    if missing or different != [RESULTS]:
-        return not (missing or different)
-    try:
-        old, new = (json.loads((folder / RESULTS).read_bytes()) for folder in (out, staging))
-        return old | {"timings": None} == new | {"timings": None}
-    except (ValueError, TypeError):  # someone else's results.json
-        return False
-
-
-def _set_aside(out: Path, names: list[str]) -> None:
-    # Through a fixed name, so that a move that is interrupted is finished by the next run.
-    moving = out / _EARLIER / "moving"
-    for name in reversed(names):
-        if (out / name).exists():
-            moving.mkdir(parents=True, exist_ok=True)
-            (out / name).rename(moving / name)
-    if moving.exists():
-        kept = moving.rename(place_for_earlier(out))
-        note(f"moved the earlier results to {kept}")

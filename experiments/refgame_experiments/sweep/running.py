@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, chdir, closing, contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 from submitit.core.utils import environment_variables
 
-from refgame_env.data.download import SOURCE_VARIABLE
 from refgame_env.support.cache import cache_home
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
@@ -79,8 +79,9 @@ def _beside(file: Path) -> Iterator[None]:
         "REFGAME_HOME": str(cache_home().absolute()),
         "PYTHONSAFEPATH": "1",  # a user's `random.py` there must not shadow a library
     }
-    if (source := os.environ.get(SOURCE_VARIABLE)) and Path(source).is_dir():
-        variables[SOURCE_VARIABLE] = str(Path(source).absolute())
+    for name, source in os.environ.items():
+        if fnmatchcase(name, "REFGAME_*_SOURCE") and source and Path(source).is_dir():
+            variables[name] = str(Path(source).absolute())
     with environment_variables(**variables), chdir(file.parent):
         yield
 
