@@ -7,7 +7,7 @@ from io import TextIOWrapper
 from typing import NoReturn
 
 from refgame_experiments.commands import experiments, inspection, play, results
-from refgame_experiments.options import add_options, call_with
+from refgame_experiments.options import Traceback, add_options, call_with
 
 COMMANDS: dict[str, Callable[..., int | None]] = {
     "benchmark": experiments.benchmark,
@@ -56,11 +56,17 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="refgame", description="Reference games for speakers that adapt.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for name, function in COMMANDS.items():
-        command = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
-        command.set_defaults(command=function)
+        command = commands.add_parser(
+            name, help=function.__doc__, description=function.__doc__, conflict_handler="resolve"
+        )
+        command.set_defaults(command=function, traceback=False)
         if function is play:
             play.add_options(command)
         else:
             add_options(command, function)
-        command.add_argument("--traceback", action="store_true", help="show an error's traceback")
+        add_options(command, _every_command)
     return parser
+
+
+def _every_command(traceback: Traceback = False) -> None:
+    """Declares the options that all commands take. One that needs them declares them too."""

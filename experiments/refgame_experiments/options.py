@@ -51,6 +51,7 @@ Overrides = Annotated[
     Mapping[str, Any],
     Option("change one setting; repeatable. `refgame settings` lists them", flag="--set"),
 ]
+Traceback = Annotated[bool, Option("show an error's traceback")]
 
 
 def check_options(config: object) -> None:
