@@ -10,25 +10,37 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from refgame_agents.pretrained.hub import ModelName, loading
+from refgame_agents.pretrained.waiting import progress_if
 from refgame_env.data.gallery import Gallery
 from refgame_env.support.cache import cached
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.extras import require_extra
 from refgame_env.support.fingerprints import code_digest, digest
+from refgame_env.support.hub import revision
 from refgame_env.support.progress import progress
 
 _BATCH = 16
+_WORD_ALONE = "a photo of {}"
+_TRAINED_ON_LOWER_CASE = ("siglip", "siglip2")
+"""SigLIP 2's tokenizer leaves it to the caller."""
 
 
 class DualEncoder:
-    """The model loads on first use, which a warm cache may spare."""
+    """The model loads on first use, which a warm cache may spare.
+
+    Args:
+        name: A model on the Hugging Face Hub, or a folder.
+        device: Where it runs.
+        bfloat16: Whether it runs in bfloat16, and not in float32.
+    """
 
     def __init__(self, name: str, device: torch.device, bfloat16: bool) -> None:
         require_extra(name, "clip", "transformers", "sentencepiece")
-        self.name, self.device = name, device
+        self.name, self.device = str(name), device
         self.dtype = torch.bfloat16 if bfloat16 else torch.float32
         self.key = digest(code_digest(__name__), repr(ModelName(name)))
         """Like every cache key, it leaves out the device and what rounding that brings."""
+        self._source = {"revision": revision(self.name), "trust_remote_code": False}
         self._meanings: dict[str, NDArray[np.float32]] = {}
 
     @cached_property
@@ -36,16 +48,27 @@ class DualEncoder:
         from transformers import AutoProcessor
 
         with loading(self.name):
-            return AutoProcessor.from_pretrained(self.name)
+            return AutoProcessor.from_pretrained(self.name, **self._source)
 
     @cached_property
     def model(self) -> Any:
         from transformers import AutoModel
 
         with loading(self.name):
-            model = AutoModel.from_pretrained(self.name, dtype=self.dtype)
+            model, report = AutoModel.from_pretrained(
+                self.name,
+                dtype=self.dtype,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # so that they are reported, and refused below
+                **self._source,
+            )
         if not hasattr(model, "get_text_features"):
             raise RefgameError(f"{self.name} is not a CLIP-family model: it embeds no text")
+        if random := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
+            raise RefgameError(
+                f"{self.name} is not a checkpoint of {type(model).__name__}: {len(random)} of its "
+                f"tensors would be random, such as {min(random)}"
+            )
         return model.to(self.device).eval().requires_grad_(False)
 
     def pictures(self, gallery: Gallery) -> NDArray[np.float32]:
@@ -68,7 +91,28 @@ class DualEncoder:
         self._meanings.update(zip(new, _embed(new, self._text_features), strict=True))
         return np.stack([self._meanings[text] for text in texts])
 
+    def words(self, words: Sequence[str]) -> NDArray[np.float32]:
+        """[W, E] what each word means on its own, through the cache."""
+        return self.cached_texts([_WORD_ALONE.format(word) for word in words], "words")
+
+    def cached_texts(self, texts: Sequence[str], kind: str) -> NDArray[np.float32]:
+        """[B, E] through the cache, for texts that other seeds and datasets will need again."""
+        rows = []
+        description = f"encoding {len(texts):,} {kind} with {self.name}"
+        with progress_if(len(texts) > 200, description, len(texts)) as advance:
+            for text in texts:
+                rows.append(self._cached_text(text))
+                advance(1)
+        return np.stack(rows)
+
+    def _cached_text(self, text: str) -> NDArray[np.float32]:
+        """Embedded alone, so that no batch affects its rounding."""
+        key = digest(self.key, text)
+        return cached("clip-text", key, lambda: {"text": self.texts([text])[0]})["text"]
+
     def _text_features(self, texts: Sequence[str]) -> Any:
+        if self.model.config.model_type in _TRAINED_ON_LOWER_CASE:
+            texts = [text.lower() for text in texts]
         # SigLIP reads its last position, and was trained on texts padded to the full length.
         length = self.model.config.text_config.max_position_embeddings
         inputs = self.processor(

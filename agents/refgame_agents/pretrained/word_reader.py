@@ -6,16 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_agents.pretrained.dual_encoder import DualEncoder
-from refgame_agents.pretrained.waiting import progress_if
 from refgame_env.game.vocabulary import SPECIALS, Vocabulary, count_words
-from refgame_env.support.cache import cached
 from refgame_env.support.fingerprints import digest
 
 Matrix = NDArray[np.float64]
 
 SENTENCES = 2000
 """How many of the corpus's texts the encoder reads whole, as examples to imitate."""
-_ALONE = "a photo of {}"
 _RIDGE, _FREEDOM_OF_A_WORD = 2.0, 0.1
 _TINY = 1e-12
 
@@ -38,12 +35,13 @@ class WordReader:
         np.add.at(bags, (np.arange(len(examples))[:, None], vocabulary.encode(examples)), 1)
         bags = bags[:, len(SPECIALS) :]
 
-        alone = self._embed([_ALONE.format(word) for word in words], "words")
+        alone = encoder.words(words).astype(np.float64)
         self._centre = alone.mean(axis=0)
         whitening = _whitening(alone - self._centre)
         sums = bags @ (self._weighted(words, alone) @ whitening)
         scale = 1 / (np.linalg.norm(sums, axis=1).mean() + _TINY)
-        mapping, corrections = _imitate(sums * scale, bags, self._embed(examples, "utterances"))
+        whole = encoder.cached_texts(examples, "utterances").astype(np.float64)
+        mapping, corrections = _imitate(sums * scale, bags, whole)
         self._mapping = scale * whitening @ mapping
         self._corrections = dict(zip(words, corrections, strict=True))
         self._vectors = dict.fromkeys(SPECIALS, np.zeros_like(self._centre))
@@ -51,7 +49,7 @@ class WordReader:
     def vectors(self, words: Sequence[str]) -> Matrix:
         """[W, E]. An utterance's sum is about 1 long. Special tokens mean nothing."""
         if new := [word for word in words if word not in self._vectors]:
-            alone = self._embed([_ALONE.format(word) for word in new], "words")
+            alone = self.encoder.words(new).astype(np.float64)
             for word, vector in zip(new, self._weighted(new, alone) @ self._mapping, strict=True):
                 self._vectors[word] = vector + self._corrections.get(word, 0)
         return np.stack([self._vectors[word] for word in words])
@@ -60,20 +58,6 @@ class WordReader:
         """The rarer a word, the more it says."""
         rarity = np.log([self._corpus_size / (self._counts[word] + 5) for word in words])
         return (alone - self._centre) * rarity.clip(min=0.1)[:, None]
-
-    def _embed(self, texts: Sequence[str], kind: str) -> Matrix:
-        rows = []
-        description = f"encoding {len(texts):,} {kind} with {self.encoder.name}"
-        with progress_if(len(texts) > 200, description, len(texts)) as advance:
-            for text in texts:
-                rows.append(self._embed_one(text))
-                advance(1)
-        return np.array(rows, np.float64)
-
-    def _embed_one(self, text: str) -> NDArray[np.float32]:
-        """Alone, so that no batch affects its rounding, and every seed and dataset can share it."""
-        key = digest(self.encoder.key, text)
-        return cached("clip-text", key, lambda: {"text": self.encoder.texts([text])[0]})["text"]
 
 
 def _whitening(words: Matrix) -> Matrix:

@@ -7,6 +7,7 @@ from support import entries, some_rounds, tiny_dataset, tiny_zoo
 from refgame_agents import Listener, Zoo
 from refgame_agents.listeners import pretrained
 from refgame_agents.loading.loader import load
+from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.word_reader import WordReader
 from refgame_env import Chain, Dataset, Gallery, Mention, RefgameError, Utterances, rules
 from refgame_env.game.randomness import derive_seed
@@ -25,7 +26,7 @@ def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
-class Additive:
+class Additive(DualEncoder):
     """An encoder for which a picture means its id, and a text the sum of its words."""
 
     read: ClassVar[list] = []
