@@ -24,6 +24,7 @@ class BuiltIn(NamedTuple):
 
 DATASETS = {
     "photobook": BuiltIn("photobook:load_photobook", encoded=True),
+    "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True),
     "shapes": BuiltIn("shapes:generate_shapes"),
     "shapeworld": BuiltIn("shapeworld:generate_shapeworld"),
 }

@@ -56,10 +56,10 @@ class PhotoGallery(Gallery):
 def load_photobook(encoder: str, device: str) -> Dataset:
     gallery = PhotoGallery(encoder, device)
     source = digest(SOURCE.checksums, code_digest(__name__))
-    return Dataset("photobook", gallery, _read_chains(gallery), source)
+    return Dataset("photobook", gallery, read_chains(gallery), source)
 
 
-def _read_chains(gallery: Gallery) -> Iterator[Chain]:
+def read_chains(gallery: Gallery) -> Iterator[Chain]:
     parts = list(product(SPLITS, DOMAINS))
     paths = SOURCE.fetch(
         [
