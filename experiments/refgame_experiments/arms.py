@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from refgame_env.support.errors import RefgameError, require_one_of
-from refgame_experiments.play import plan
-from refgame_experiments.play.answers import ANSWERS, read_answers
+from refgame_experiments.play.study_files import ANSWERS, STUDY, read_answers, read_design
 from refgame_experiments.pragmatics.config import HELD_OUT
 from refgame_experiments.run import Run
 from refgame_experiments.runs.records import Record, to_frame
@@ -86,8 +85,8 @@ def _study(folder: Path) -> tuple[pd.DataFrame, bool, set[str]]:
     columns = ["participant", "speaker", *ROUND, "inside", "correct", "log_time"]
     rounds = pd.DataFrame(rows, columns=columns).sort_values("speaker", kind="stable")
     # Not in the order of the answers, which would leave the sign of a difference to chance.
-    if (folder / plan.PLAN).exists():
-        named = plan.read_design(folder).speakers or []
+    if (folder / STUDY).exists():
+        named = read_design(folder).speakers or []
         rounds = pd.concat([rounds[rounds["speaker"] == speaker] for speaker in named])
     return rounds, False, set()
 

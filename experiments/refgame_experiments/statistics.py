@@ -1,8 +1,10 @@
 """Intervals and tests for means over rounds that are not independent.
 
-Each is Student's, on the jackknife's variance over target pictures, seeds and, in a study,
-participants. A few seeds that agree by chance would hide how far seeds differ, so none is bolder
-than Student's over the seeds alone, or over the participants alone.
+Rounds share *factors*: target pictures or games, seeds and, in a study, participants. A jackknife
+leaves out each level of each factor in turn. The factors' variances add up, less the noise that
+each of them counts again (Cameron, Gelbach and Miller 2011), and give Student's interval. A few
+seeds that agree by chance would hide how far seeds differ, so no interval is narrower than
+Student's over the seeds alone, or over the participants alone.
 """
 
 import math
@@ -24,7 +26,7 @@ FACTORS = ("picture", "seed")
 LEVEL = 0.95
 _ROUNDING = 1e-12
 # What weighs the same and what is resampled, as the arguments `cells` and `factors`.
-RUN = CELLS, FACTORS
+RUN = CELLS, None
 STUDY = ("seed", "listener", "round_id"), (*FACTORS, "participant")
 
 
@@ -56,26 +58,33 @@ class _Spread(NamedTuple):
     freedom: float
 
 
+def factors_of(rounds: pd.DataFrame) -> tuple[str, ...]:
+    """What is resampled by default: whole games if there are any, or else target pictures."""
+    has_games = "game" in rounds and rounds["game"].notna().all()
+    return ("game", "seed") if has_games else FACTORS
+
+
 def mean(
     rounds: pd.DataFrame,
     column: str,
     cells: Sequence[str] = CELLS,
-    factors: Sequence[str] = FACTORS,
+    factors: Sequence[str] | None = None,
 ) -> Estimate:
     """The mean of `column`, with each combination of the columns `cells` weighing the same."""
-    return _student(*_jackknife([rounds], column, cells, factors))
+    return _student(*_jackknife([rounds], column, cells, factors or factors_of(rounds)))
 
 
 def percentage(
     rounds: pd.DataFrame,
     column: str = "correct",
     cells: Sequence[str] = CELLS,
-    factors: Sequence[str] = FACTORS,
+    factors: Sequence[str] | None = None,
 ) -> Estimate:
     """`mean` for a column of truth values, with an interval that stays within 0 and 100.
 
     It is Wilson's, for as many independent rounds as would give the jackknife's variance.
     """
+    factors = factors or factors_of(rounds)
     share, [(variance, freedom), *alone] = _jackknife([rounds], column, cells, factors)
     if math.isnan(variance):
         return Estimate(100 * share, math.nan, math.nan)
@@ -97,13 +106,13 @@ def difference(
     second: pd.DataFrame,
     column: str,
     cells: Sequence[str] = CELLS,
-    factors: Sequence[str] = FACTORS,
+    factors: Sequence[str] | None = None,
 ) -> Difference:
     """The first's mean less the second's. A level is left out of both at once, which pairs them.
 
     If every level shows the same gap, there is no interval, and p is that of the sign test.
     """
-    gap, spreads = _jackknife([first, second], column, cells, factors)
+    gap, spreads = _jackknife([first, second], column, cells, factors or factors_of(first))
     variance, freedom = spreads[0]
     if variance < _ROUNDING**2:
         # Each of `freedom + 1` levels would have to fall on the same side by chance.

@@ -14,7 +14,7 @@ from support import QUICK_RUN, read_run, run_command
 from refgame_env.support.errors import RefgameError
 from refgame_experiments import cli
 from refgame_experiments.comparison import compare
-from refgame_experiments.play.answers import ANSWERS, Answer
+from refgame_experiments.play.study_files import ANSWERS, Answer
 from refgame_experiments.run import Run
 from refgame_experiments.statistics import Estimate
 

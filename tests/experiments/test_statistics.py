@@ -52,6 +52,18 @@ def test_playing_the_same_rounds_again_does_not_narrow_the_interval():
     assert statistics.mean(copies, "correct") == pytest.approx(statistics.mean(rounds, "correct"))
 
 
+def test_rounds_of_games_get_students_interval_over_whole_games():
+    random = np.random.default_rng(0)
+    values = random.normal(size=(9, 1)) + random.normal(size=(2, 9, 24))  # 9 games of 24 rounds
+    game, place = np.divmod(np.arange(9 * 24), 24)
+    where = {"game": game, "picture": place % 4, "seed": 0, "listener": "", "domain": ""}
+    first, second = (pd.DataFrame(where | {"value": side.ravel()}) for side in values)
+    alone = scipy.stats.ttest_1samp(values[0].mean(axis=1), 0)
+    assert statistics.mean(first, "value")[1:] == pytest.approx(alone.confidence_interval())
+    paired = scipy.stats.ttest_rel(*values.mean(axis=2))
+    assert statistics.difference(first, second, "value").p == pytest.approx(paired.pvalue)
+
+
 @pytest.mark.parametrize("correct", [True, False])
 def test_a_perfect_score_is_still_uncertain_and_within_bounds(correct):
     mean, low, high = statistics.percentage(independent([correct] * 20), "value", *ALONE)
@@ -63,8 +75,8 @@ def test_a_perfect_score_is_still_uncertain_and_within_bounds(correct):
 @pytest.mark.parametrize("count", [2, 3, 12])
 def test_a_gap_that_never_varies_gets_the_sign_test_and_no_interval(gap, count):
     second = np.random.default_rng(0).normal(size=count)
-    arms = independent(second + gap), independent(second)
-    estimate, p = statistics.difference(*arms, "value", *ALONE)
+    sides = independent(second + gap), independent(second)
+    estimate, p = statistics.difference(*sides, "value", *ALONE)
     assert estimate.text(sign="+") == f"{gap:+.1f}"
     assert p == pytest.approx(scipy.stats.binomtest(count, count).pvalue if gap else 1)
 
@@ -92,12 +104,12 @@ def test_holm_steps_down_and_passes_over_what_was_not_tested():
 def test_nothing_is_bolder_than_students_t_over_the_seeds_alone(seeds):
     random, world = np.random.default_rng(0), World("", rounds=120, seeds=seeds, by_seed=0.03)
     for _ in range(15):
-        arms = list(simulate(world, random))
-        first, second = (arm.groupby("seed")["correct"].mean() for arm in arms)
+        sides = list(simulate(world, random))
+        first, second = (side.groupby("seed")["correct"].mean() for side in sides)
         if (first - second).round(9).nunique() == 1:
             continue
         test = scipy.stats.ttest_rel(first, second)
-        gap, p = statistics.difference(*arms, "correct", statistics.POOLED)
+        gap, p = statistics.difference(*sides, "correct", statistics.POOLED)
         assert gap.high >= test.confidence_interval().high - 1e-9 and p >= test.pvalue - 1e-9
         assert (p < 0.05) == (not gap.low <= 0 <= gap.high)
 

@@ -3,8 +3,8 @@
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import rcParams
@@ -18,13 +18,12 @@ from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import PARTS, RATED_PARTS, Analysis, NotApplicable
 from refgame_experiments.analyses.publishing import Files, publish
 from refgame_experiments.render.outputs import SavedOutput, read_outputs, render_outputs
+from refgame_experiments.render.paths import path_shortener
 from refgame_experiments.run import Run
 from refgame_experiments.runs.files import H0
+from refgame_experiments.runs.flags import flags
 from refgame_experiments.runs.folder import ANALYSIS, RESULTS, prepare_folder
 from refgame_experiments.runs.records import ROUNDS
-
-if TYPE_CHECKING:
-    from refgame_experiments.analyses.figure_parts import Figures
 
 _OPTIONS = {"bertscore": "--bertscore", "grid": "--grid"} | dict.fromkeys(RATED_PARTS, "--aoa FILE")
 
@@ -75,24 +74,22 @@ class _Maker:
         return {name: content.tobytes() for name, content in arrays.items()}
 
     def _make(self, part: str) -> Arrays:
-        if part.startswith("figure"):
-            outputs = self._figures.make(part)
-        else:
-            from refgame_experiments.analyses import table_parts  # slow to import
-
-            outputs = getattr(table_parts, part)(self._conditions)
-        named = {f"{part}-{suffix}" if suffix else part: e for suffix, e in outputs.items()}
+        # Only now, as their libraries are slow to import.
+        module = import_module(f"{__package__}.{PARTS[part]}")
+        outputs = getattr(module, part)(self._conditions)
+        results = self._run.results
+        speakers = [self._options.speaker] if part.startswith("figure") else None
+        # They are drawn into figures, where the report could not shorten a path.
+        sentences = list(map(path_shortener(results), flags(results, speakers)))
+        named = {
+            f"{part}-{suffix}" if suffix else part: output.flagged(sentences)
+            for suffix, output in outputs.items()
+        }
         return {name: np.frombuffer(data, np.uint8) for name, data in render_outputs(named).items()}
 
     @cached_property
     def _conditions(self) -> Conditions:
-        return Conditions(self._run, self._options, self._dataset_problem)
-
-    @cached_property
-    def _figures(self) -> "Figures":
-        from refgame_experiments.analyses.figure_parts import Figures  # slow to import
-
-        return Figures(self._conditions, self._ratings)
+        return Conditions(self._run, self._options, self._ratings, self._dataset_problem)
 
     @cached_property
     def _dataset_problem(self) -> str | None:

@@ -11,6 +11,7 @@ from scipy.cluster import hierarchy
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import adjusted_rand_score
 
+from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import groups
 from refgame_experiments.analyses.words import words_of
@@ -19,6 +20,10 @@ from refgame_experiments.render.plotting import literal, panels
 from refgame_experiments.table import Table
 
 _MOST_GROUPS = 36
+
+
+def clusters(given: Conditions) -> Outputs:
+    return vocabulary_clusters(given.corpus)
 
 
 def fine_domains(corpus: pd.DataFrame) -> pd.Series:
@@ -56,7 +61,7 @@ def vocabulary_clusters(corpus: pd.DataFrame) -> Outputs:
 
     tree = hierarchy.linkage(shares.to_numpy(), "ward", optimal_ordering=True)
     names = sorted(set(domains))
-    clusters = hierarchy.fcluster(tree, len(names), "maxclust")
+    cut = hierarchy.fcluster(tree, len(names), "maxclust")
     order = hierarchy.leaves_list(tree)
     chosen = f"The {len(shares)} largest of {members.ngroups:,}" * (members.ngroups > len(shares))
     note = (
@@ -67,12 +72,12 @@ def vocabulary_clusters(corpus: pd.DataFrame) -> Outputs:
     if 1 < len(names) < len(shares):
         note += (
             f" Cut into {len(names)} clusters, the tree agrees with the dataset's domains with an "
-            f"adjusted Rand index of {adjusted_rand_score(domains, clusters):.2f}."
+            f"adjusted Rand index of {adjusted_rand_score(domains, cut):.2f}."
         )
     title = "Section 4: fine-grained domains, clustered by vocabulary"
     plot = Plot(title, _draw(tree, marks, domains), note)
     sizes = [len(rounds[group]) for group in shares.index]
-    rows = [[marks[n], domains[n], str(clusters[n]), f"{sizes[n]:,}"] for n in order]
+    rows = [[marks[n], domains[n], str(cut[n]), f"{sizes[n]:,}"] for n in order]
     header = ["Group", "Domain", "Cluster", "Utterances"]
     return {"": plot, "values": Table(f"{plot.title}, in numbers", header, rows, note, 2)}
 

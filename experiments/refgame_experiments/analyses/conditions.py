@@ -1,6 +1,6 @@
 """The rounds that an analysis needs: the run's own, or else played now, through the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -9,7 +9,13 @@ import pandas as pd
 
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.analyses.config import Analysis, NotApplicable
-from refgame_experiments.analyses.frames import by_speaker, corpus_of, read_rounds
+from refgame_experiments.analyses.frames import (
+    by_speaker,
+    corpus_of,
+    read_rounds,
+    steps_of,
+    with_people,
+)
 from refgame_experiments.run import Run
 from refgame_experiments.runs import paper
 
@@ -32,8 +38,16 @@ class Gathered(NamedTuple):
 
 
 class Conditions:
-    def __init__(self, run: Run, options: Analysis, dataset_problem: str | None) -> None:
-        self.run, self.options, self._dataset_problem = run, options, dataset_problem
+    """What each part is given: the `run`, the `options`, and any age-of-acquisition `ratings`.
+
+    `dataset_problem` says why the run's dataset cannot be loaded, if that is so.
+    """
+
+    def __init__(
+        self, run: Run, options: Analysis, ratings: Mapping[str, float], dataset_problem: str | None
+    ) -> None:
+        self.run, self.options, self.ratings = run, options, ratings
+        self._dataset_problem = dataset_problem
         self._split: str = run.results["benchmark"]["split"]
         self.own = read_rounds(run, h0_of=options.speaker)
         self._held = by_speaker(self.own)
@@ -73,6 +87,27 @@ class Conditions:
 
         return Player(self.run)
 
+    @cached_property
+    def studied(self) -> Gathered:
+        """The rounds of the speaker that the figures are about."""
+        rounds, note = self.gather([self.options.speaker])
+        return Gathered(rounds, f"{self.options.speaker}, {note}")
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """What that speaker planned at each step, and what people said in the same rounds."""
+        return with_people(steps_of(self.studied.rounds), self.corpus["utterance"])
+
+    @property
+    def studies_the_papers_speaker(self) -> bool:
+        return self.options.speaker == "audience-aware" and paper.applies_to(self.run.config)
+
+    def with_oracles_marked(self) -> pd.DataFrame:
+        """The run's own rounds."""
+        summary = self.run.results["summary"]
+        marks = {name: f"{name} (oracle)" for name, figures in summary.items() if figures["oracle"]}
+        return self.own.assign(speaker=self.own["speaker"].cat.rename_categories(marks))
+
     def gather(
         self,
         speakers: Sequence[str],
@@ -107,7 +142,7 @@ class Conditions:
             raise NotApplicable(_PLUG_IN)
         listener = self.run.config.listener
         rounds = self.player.play(speaker, listener, self._split, limit, every_h0=True)
-        return Gathered(rounds, f"{self.describe(rounds)} Played for this analysis.")
+        return Gathered(rounds, f"{speaker}, {self.describe(rounds)} Played for this analysis.")
 
     def describe(self, rounds: pd.DataFrame, split: str | None = None) -> str:
         count, targets, seeds = rounds[["round_id", "picture", "seed"]].nunique()

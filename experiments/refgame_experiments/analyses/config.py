@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
+from refgame_experiments.options import Device, Option, check_options
 from refgame_experiments.runs.paper import BERTSCORE_MODEL
 
-# In the order shown. A part's outputs are called PART or PART-SOMETHING.
-PARTS = (
-    *("table5", "bertscore", "table6", "table7", "table8", "table9", "table13"),
-    *("figure2", "figure3", "figure4a", "figure4b", "figure5"),
-    *("figure6", "figure7", "figure8", "figure9"),
-    *("grid", "clusters", "mentions", "unseen", "controls"),
-)
+# In the order shown, each with the module whose function of that name makes it. A part's outputs
+# are called PART or PART-SOMETHING.
+PARTS = {
+    **dict.fromkeys(("table5", "bertscore"), "generation"),
+    **dict.fromkeys(("table6", "table7", "table8", "table9", "table13"), "accuracy"),
+    "figure2": "probes",
+    "figure3": "vocabulary",
+    **dict.fromkeys(("figure4a", "figure4b"), "strategies"),
+    "figure5": "examples",
+    **dict.fromkeys(("figure6", "figure7"), "vocabulary"),
+    **dict.fromkeys(("figure8", "figure9"), "strategies"),
+    "grid": "grid",
+    "clusters": "clusters",
+    **dict.fromkeys(("mentions", "unseen", "controls"), "controls"),
+}
 RATED_PARTS = ("figure4a", "figure8")
 
 
@@ -22,30 +32,42 @@ class NotApplicable(Exception):
 
 @dataclass(frozen=True)
 class Analysis:
-    """`refgame analyze --help` describes each field."""
+    """The options of `refgame analyze`, each described beside it."""
 
-    only: Sequence[str] = ()
-    speaker: str = "audience-aware"
-    aoa: Path | str | None = None
-    bertscore: bool = False
-    bertscore_model: str = BERTSCORE_MODEL
-    grid: bool = False
-    sample: int = 500
-    probe_rounds: int | None = None
-    play: bool = True
-    run_plugins: bool = False
-    device: str = "auto"
+    only: Annotated[
+        Sequence[str],
+        Option(
+            f"make only these, and keep the others as they are: {', '.join(PARTS)}",
+            "PART,PART,...",
+            adds=True,
+        ),
+    ] = ()
+    speaker: Annotated[str, Option("which of the run's speakers the figures study", "NAME")] = (
+        "audience-aware"
+    )
+    aoa: Annotated[Path | str | None, Option("age-of-acquisition ratings, as CSV", "FILE")] = None
+    bertscore: Annotated[bool, Option("add BERTScore, which downloads a model")] = False
+    bertscore_model: Annotated[str, Option("its encoder, by name or folder", "NAME")] = (
+        BERTSCORE_MODEL
+    )
+    grid: Annotated[bool, Option("add the grid of steering rates and steps")] = False
+    sample: Annotated[
+        int, Option("rounds per seed for slow conditions that the run lacks", "ROUNDS", least=1)
+    ] = 500
+    probe_rounds: Annotated[
+        int | None,
+        Option("play this many for Figure 2, not the few whose h0 a run saves", "ROUNDS", least=1),
+    ] = None
+    play: Annotated[bool, Option("use only what the run holds")] = True
+    run_plugins: Annotated[
+        bool, Option("run the code of the run's plug-ins, where they have to play again")
+    ] = False
+    device: Device = "auto"
 
     def __post_init__(self) -> None:
-        from refgame_env.support.errors import (  # too slow for --help
-            RefgameError,
-            require_integer,
-            require_one_of,
-        )
+        from refgame_env.support.errors import RefgameError, require_one_of  # too slow for --help
 
-        require_integer("--sample", self.sample, least=1)
-        if self.probe_rounds is not None:
-            require_integer("--probe-rounds", self.probe_rounds, least=1)
+        check_options(self)
         for part in self.only:
             require_one_of("part", part, PARTS)
             if part in RATED_PARTS and not self.aoa:

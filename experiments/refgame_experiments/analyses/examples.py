@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from refgame_env.data.gallery import Gallery
+from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import printable
 from refgame_experiments.analyses import curves
+from refgame_experiments.analyses.cells import noted
+from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import require_monitored, shuffled
 from refgame_experiments.analyses.strategies import adapted
 from refgame_experiments.render.outputs import Outputs, Plot
+from refgame_experiments.render.paths import path_shortener
 from refgame_experiments.render.plotting import COLOURS
 from refgame_experiments.table import Table
 
@@ -24,6 +28,17 @@ _PER_OUTCOME = 2
 _THUMBNAIL = (320, 240)
 _WIDTH, _LINES = 66, 3
 _LINE_HEIGHT, _PICTURE_HEIGHT = 0.165, 1.2  # inches
+
+
+def figure5(given: Conditions) -> Outputs:
+    rounds, note = given.studied
+    # The listener's name is drawn into the picture, where the report could not shorten it.
+    shorten = path_shortener(given.run.results)
+    rounds = rounds.assign(listener=rounds["listener"].map(shorten))
+    try:
+        return noted(examples(rounds, given.corpus["utterance"], given.run.gallery), note)
+    except RefgameError as error:
+        raise NotApplicable(f"the pictures cannot be shown: {error}") from None
 
 
 def examples(rounds: pd.DataFrame, human: pd.Series, gallery: Gallery) -> Outputs:

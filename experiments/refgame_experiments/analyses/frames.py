@@ -17,7 +17,7 @@ from refgame_experiments.runs.records import Record, to_frame
 
 HUMAN = -1
 """The step under which people's own utterances are listed."""
-_PLACE = ["seed", "listener", "domain", "round_id", "picture", "scope"]
+_PLACE = ["seed", "listener", "domain", "round_id", "picture", "game", "scope"]
 
 
 def rounds_of(records: Iterable[Record], has_domain: bool) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def add_h0(rounds: pd.DataFrame, saved: Arrays) -> None:
 
 def steps_of(rounds: pd.DataFrame) -> pd.DataFrame:
     """A row for each utterance that a monitoring loop planned. The index is that of `rounds`."""
-    steps = require_monitored(rounds)[[*_PLACE, "trace"]].explode("trace")
+    steps = require_monitored(rounds).filter([*_PLACE, "trace"]).explode("trace")
     texts = [step.utterance for step in steps.pop("trace")]
     return steps.assign(step=steps.groupby(level=0).cumcount(), utterance=texts)
 

@@ -8,14 +8,32 @@ import pandas as pd
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, reported
-from refgame_experiments.analyses.frames import groups
+from refgame_experiments.analyses.cells import INTERVALS, PAPER, beside_paper, noted, reported
+from refgame_experiments.analyses.conditions import Conditions
+from refgame_experiments.analyses.config import NotApplicable
+from refgame_experiments.analyses.frames import groups, steps_of
 from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_beside, panels
+from refgame_experiments.runs import paper
 from refgame_experiments.table import MISSING, Table
 
 RATE_FACTORS = (0.1, 0.3, 1, 3, 10)
 """The grid's rates, as multiples of the run's."""
+
+
+def grid(given: Conditions) -> Outputs:
+    config, heard = given.run.config, {}
+    most = config.overrides["steering.steps"]
+    if most == 0:
+        raise NotApplicable("the run allows no steering steps")
+    for factor in RATE_FACTORS:
+        rate = float(f"{config.overrides['steering.rate'] * factor:.6g}")
+        speaker = f"audience-aware[rate={rate}]"
+        rounds = given.player.play(speaker, config.listener, "val", given.options.sample)
+        steps = steps_of(rounds)
+        heard[rate] = steps.assign(correct=given.player.understood(steps, "val"))
+    note = f"audience-aware, {given.describe(rounds, 'val')}"
+    return noted(steering_grid(heard, most, given.theirs(paper.GRID_R)), note)
 
 
 def at_each_limit(heard: pd.DataFrame, most: int) -> dict[int, pd.DataFrame]:
@@ -41,16 +59,16 @@ def steering_grid(
             limits = at_each_limit(within, most)
             accuracy.setdefault(scope, {})[rate] = curves.curve(limits, statistics.percentage)
 
-    figure, grid = panels(len(accuracy), size=(3.9 if len(accuracy) > 1 else 5, 2.9))
+    figure, row = panels(len(accuracy), size=(3.9 if len(accuracy) > 1 else 5, 2.9))
     shades = matplotlib.colormaps["plasma"](np.linspace(0.85, 0, len(heard)))
-    for axes, (scope, rates) in zip(grid, accuracy.items(), strict=True):
+    for axes, (scope, rates) in zip(row, accuracy.items(), strict=True):
         for (rate, values), shade in zip(rates.items(), shades, strict=True):
             axes.plot(
                 list(values), [v.mean for v in values.values()], color=shade, label=f"{rate:g}"
             )
         curves.step_axis(axes, "Steps allowed")
         axes.set_title(f"{scope} rounds", fontsize="medium")
-    grid[0].set_ylabel("Accuracy (%)")
+    row[0].set_ylabel("Accuracy (%)")
     legend_beside(figure, "Rate")
     plot = Plot("Appendix A.4: accuracy (%) by steering rate and steps", figure, "")
 

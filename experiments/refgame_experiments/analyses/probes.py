@@ -10,10 +10,13 @@ from sklearn.preprocessing import StandardScaler
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
+from refgame_experiments.analyses.cells import noted
+from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import NotApplicable
-from refgame_experiments.analyses.frames import groups, shuffled
+from refgame_experiments.analyses.frames import groups, require_monitored, shuffled
 from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_above, panels
+from refgame_experiments.runs import paper
 
 _TRAINING_SHARE = 0.7
 # The column to predict, and whether the probe is trained afresh at each step.
@@ -22,6 +25,14 @@ _PROBES = {
     "Listener domain": ("listener", True),
     "Image domain, retrained": ("domain", True),
 }
+
+
+def figure2(given: Conditions) -> Outputs:
+    rounds, note = given.studied
+    rounds = require_monitored(rounds)
+    if limit := given.options.probe_rounds:
+        rounds, note = given.gather_h0(given.options.speaker, limit)
+    return noted(probing(rounds, paper.PROBES if given.studies_the_papers_speaker else ""), note)
 
 
 def probing(rounds: pd.DataFrame, remark: str = "") -> Outputs:
@@ -37,7 +48,8 @@ def probing(rounds: pd.DataFrame, remark: str = "") -> Outputs:
     columns = {}
     for name, (label, is_retrained) in probes.items():
         seeds = groups(states, "seed").values()
-        answers = pd.concat([_answers(seed, label, is_retrained) for seed in seeds]).dropna()
+        answers = pd.concat([_answers(seed, label, is_retrained) for seed in seeds])
+        answers = answers.dropna(subset="right")
         balanced = partial(statistics.percentage, column="right", cells=("seed", label))
         columns[name] = curves.curve(groups(answers, "step"), balanced)
         curves.draw(axes, columns[name], name)
@@ -68,7 +80,7 @@ def _states(rounds: pd.DataFrame) -> pd.DataFrame:
 
 def _answers(states: pd.DataFrame, label: str, is_retrained: bool) -> pd.DataFrame:
     """One seed's test rows, and whether the probe is `right`; NaN if it could not be trained."""
-    answers = states.loc[~states["trains"], ["seed", "step", "picture", label]].assign(right=np.nan)
+    answers = states[~states["trains"]].assign(right=np.nan)
     probe = None
     for step, rows in groups(states, "step").items():
         if is_retrained or step == 0:

@@ -1,12 +1,10 @@
 """Updating `RUN/analysis` in one step, without losing anything that it held."""
 
-import filecmp
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from refgame_env.support.errors import RefgameError
-from refgame_env.support.progress import note
 from refgame_experiments.analyses.config import PARTS
 from refgame_experiments.render.outputs import (
     INDEX,
@@ -17,7 +15,7 @@ from refgame_experiments.render.outputs import (
     render_outputs,
 )
 from refgame_experiments.run import Run
-from refgame_experiments.runs.folder import ANALYSIS, alone_in, place_for_earlier
+from refgame_experiments.runs.folder import ANALYSIS, publishing
 from refgame_experiments.table import Table
 
 Files = Mapping[str, bytes]
@@ -33,8 +31,8 @@ def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> 
 
     If a file would change or go, the folder as it was moves to `RUN/earlier/analysis-N`.
     """
-    folder, staging = run.folder / ANALYSIS, run.folder / f".{ANALYSIS}"
-    with alone_in(run.folder):
+    folder = run.folder / ANALYSIS
+    with publishing(run.folder, _BOOKKEEPING) as staging:
         if Run(run.folder).results != run.results:
             raise RefgameError(f"another run has entered {run.folder} meanwhile; analyze it again")
         before = read_outputs(folder)
@@ -46,14 +44,8 @@ def publish(run: Run, made: Mapping[str, Files], reasons: Mapping[str, str]) -> 
         index = sorted(kept + new, key=lambda output: order.get(_part(output), len(PARTS) - 1))
         files = {name: content for part in made.values() for name, content in part.items()}
 
-        shutil.rmtree(staging, ignore_errors=True)
-        try:
-            replaced = {output.name for output in before if _part(output) in made}
-            _stage(folder, staging, replaced, files | {INDEX: encode_index(index)})
-            _swap(folder, staging)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-    note(f"the analysis is in {folder}")
+        replaced = {output.name for output in before if _part(output) in made}
+        _stage(folder, staging / ANALYSIS, replaced, files | {INDEX: encode_index(index)})
     return new
 
 
@@ -79,20 +71,3 @@ def _stage(folder: Path, staging: Path, replaced: set[str], files: Files) -> Non
             path.unlink()
     for name, content in files.items():
         (staging / name).write_bytes(content)
-
-
-def _swap(folder: Path, staging: Path) -> None:
-    if not folder.exists():
-        staging.rename(folder)
-        return
-    names = [p.name for p in folder.iterdir() if p.is_file() and p.stem not in _BOOKKEEPING]
-    is_all_kept = filecmp.cmpfiles(folder, staging, names, shallow=False)[0] == names
-    aside = place_for_earlier(folder.parent, f"{ANALYSIS}-")
-    folder.rename(aside)
-    staging.rename(folder)
-    if not is_all_kept or aside.is_symlink():
-        note(f"moved the earlier analysis to {aside}")
-        return
-    shutil.rmtree(aside)
-    if not any(aside.parent.iterdir()):
-        aside.parent.rmdir()

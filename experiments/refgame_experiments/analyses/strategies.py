@@ -9,11 +9,15 @@ from scipy.stats import ttest_ind_from_stats
 
 from refgame_experiments import statistics
 from refgame_experiments.analyses import curves
-from refgame_experiments.analyses.cells import PAPER, beside_paper, reported
+from refgame_experiments.analyses.cells import PAPER, beside_paper, noted, reported
+from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import HUMAN
+from refgame_experiments.analyses.ratings import with_ages
+from refgame_experiments.analyses.words import owners_of_words, with_domain_words
 from refgame_experiments.render.outputs import Outputs, Plot
 from refgame_experiments.render.plotting import legend_above, panels
+from refgame_experiments.runs import paper
 from refgame_experiments.statistics import POOLED, Estimate
 from refgame_experiments.table import MISSING, p_value
 
@@ -24,6 +28,34 @@ _MEASURES = {
     "listener_words": ("Listener words", "Listener-domain words (%)"),
 }
 DOMAIN_WORDS = "A word belongs to a domain if people used it in that domain only."
+
+
+def figure4a(given: Conditions) -> Outputs:
+    said, which = adapted(given.studied.rounds)
+    rated, coverage = with_ages(said, given.ratings)
+    title = "Figure 4a: age of acquisition in utterances that succeed and fail"
+    theirs = paper.SUCCESS_T if given.studies_the_papers_speaker else {}
+    return noted(by_outcome(rated, title, f"{which} {coverage}", theirs), given.studied.note)
+
+
+def figure4b(given: Conditions) -> Outputs:
+    said, which = adapted(given.studied.rounds)
+    counted = with_domain_words(said, owners_of_words(given.corpus))
+    title = "Figure 4b: domain-specific words in utterances that succeed and fail"
+    theirs = paper.SUCCESS_T if given.studies_the_papers_speaker else {}
+    return noted(by_outcome(counted, title, f"{which} {DOMAIN_WORDS}", theirs), given.studied.note)
+
+
+def figure8(given: Conditions) -> Outputs:
+    rated, coverage = with_ages(curves.hardest(given.steps)[0], given.ratings)
+    title = "Figure 8: mean age of acquisition of an utterance's words"
+    return noted(over_steps(rated, title, coverage), given.studied.note)
+
+
+def figure9(given: Conditions) -> Outputs:
+    counted = with_domain_words(given.steps, owners_of_words(given.corpus))
+    title = "Figure 9: domain-specific words (% of an utterance)"
+    return noted(over_steps(counted, title, DOMAIN_WORDS), given.studied.note)
 
 
 def adapted(rounds: pd.DataFrame) -> tuple[pd.DataFrame, str]:

@@ -1,8 +1,9 @@
 """Named tables and plots, saved in every format that a paper needs."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,10 +20,18 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Plot:
+    """A `figure`, with the `title` and `note` that a paper would give it as a caption."""
+
     title: str
-    """The figure has no title of its own: a paper gives it a caption."""
     figure: Figure
     note: str = ""
+
+    def flagged(self, flags: Sequence[str]) -> "Plot":
+        """Ends the note with `flags`, and draws them above the figure, which travels alone."""
+        if flags:
+            lines = textwrap.fill(" ".join(flags), int(15 * self.figure.get_figwidth()))
+            self.figure.text(0, 1.01, lines, va="bottom", size=8, c="#B4430A", parse_math=False)
+        return replace(self, note=" ".join([self.note, *flags]).strip())
 
 
 Outputs = dict[str, Table | Plot]
@@ -88,5 +97,5 @@ def decode_index(content: bytes) -> list[SavedOutput]:
 def _picture(figure: Figure, **options: Any) -> bytes:
     content = io.BytesIO()
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # many publishers refuse Type 3 fonts
-        figure.savefig(content, dpi=150, **options)
+        figure.savefig(content, dpi=150, bbox_inches="tight" if figure.texts else None, **options)
     return content.getvalue()

@@ -8,10 +8,9 @@ from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
 from refgame_experiments.run import Run
 from refgame_experiments.runs.records import Record
-from refgame_experiments.web.pages import embedded_size
+from refgame_experiments.web.pages import embedded_size, shown_scores, shown_steps
 from refgame_experiments.web.pictures import Album, data_url
 from refgame_experiments.web.sample import Situation, sample_situations
-from refgame_experiments.web.shown import shown_scores, shown_steps
 
 _MOST_PICTURES = 1500
 """More would be too small to make out, and slow to prepare."""

@@ -8,12 +8,11 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from support import quick, tiny_dataset
 
-from refgame_experiments.analyses import accuracy, generation, simulators, strategies, variety
+from refgame_experiments.analyses import accuracy, generation, strategies, vocabulary
 from refgame_experiments.analyses.clusters import fine_domains, vocabulary_clusters
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import add_h0, corpus_of, rounds_of, steps_of
-from refgame_experiments.analyses.omissions import mentions_table
-from refgame_experiments.analyses.parts_of_speech import part_of_speech
+from refgame_experiments.analyses.controls import mentions_table, unseen_table
 from refgame_experiments.analyses.probes import probing
 from refgame_experiments.analyses.words import owners_of_words, with_domain_words
 from refgame_experiments.runs import paper
@@ -98,8 +97,8 @@ def test_table_8_compares_the_first_plan_with_the_choice_that_it_gets():
     ]
     heard.append(record(9, utterance="not what was planned"))
     steered.append(record(9, trace=[Step("first", 2)]))
-    both = simulators.forecasts(rounds_of(steered, True), rounds_of(heard, True))
-    assert means(simulators.simulator_table(None, both, {})) == {
+    both = accuracy.forecasts(rounds_of(steered, True), rounds_of(heard, True))
+    assert means(accuracy.simulator_table(None, both, {})) == {
         "audience-aware IND": {"Avg": 66.7, "Pos": 75, "Neg": 50}
     }
 
@@ -113,6 +112,14 @@ def test_mentions_are_told_apart():
     }
     with pytest.raises(NotApplicable, match="twice"):
         mentions_table(rounds_of(records[::2], False))
+
+
+def test_accuracy_below_chance_on_unseen_targets_is_explained():
+    def note(choice):
+        return unseen_table(rounds_of([record(n, choice=choice) for n in range(9)], True), 3).note
+
+    assert "only as wrong answers" in note(choice=1)
+    assert "wrong answers" not in note(choice=0)
 
 
 def test_references_are_the_whole_chain_and_case_does_not_count():
@@ -165,9 +172,9 @@ def test_equal_samples_do_not_take_fewer_utterances_for_more_variety():
     words = np.random.default_rng(0).integers(300, size=(2000, 2))
     plans = [[f"w{word}" for word in row[: 1 + (n < 250)]] for n, row in enumerate(words)]
     steps = steps_of(rounds_of([record(n, plans=texts) for n, texts in enumerate(plans)], False))
-    first, second = means(variety.variety(steps, variety.PER_UTTERANCE)["values"]).values()
-    assert first["As in the paper"] == round(len(set(words[:, 0])) / 2000, 3)
-    assert second["As in the paper"] > 4 * first["As in the paper"]
+    first, second = means(vocabulary.variety(steps, vocabulary.PER_UTTERANCE)["values"]).values()
+    assert first["All utterances of a step"] == round(len(set(words[:, 0])) / 2000, 3)
+    assert second["All utterances of a step"] > 4 * first["All utterances of a step"]
     equal = "Samples of 50 utterances"
     assert second[equal] == pytest.approx(first[equal], abs=0.04)
 
@@ -197,7 +204,9 @@ def test_figure_4_tests_the_utterances_that_steering_made_convincing():
 
 
 def test_parts_of_speech():
-    tags = map(part_of_speech, ["the", "red", "dog", "has", "london", "with", "it", "?", ":)"])
+    tags = map(
+        vocabulary.part_of_speech, ["the", "red", "dog", "has", "london", "with", "it", "?", ":)"]
+    )
     assert ", ".join(tags) == (
         "Determiner, Adjective, Noun, Verb, Proper noun, Preposition, Pronoun, Punctuation, "
         "Punctuation"

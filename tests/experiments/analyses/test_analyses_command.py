@@ -26,6 +26,7 @@ from refgame_experiments.render.outputs import read_outputs
 from refgame_experiments.run import Run
 
 HOSTILE = r'=1+1 <script> [bold] 50% & _x_ $x^$ \input{f} "é" -- «猫» 😀'
+TEXT_FORMATS = ".md", ".tex", ".csv"
 PLUGIN = f"{__name__}:Hostile"
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -104,7 +105,7 @@ def test_it_plays_what_the_run_lacks_and_explains_every_gap(tiny, home, no_pictu
 
 def test_one_match_gives_the_grid_every_limit_on_steps(tiny):
     run = Run(tiny("human", overrides={"precision": "float64"}))
-    player = Conditions(run, Analysis(), None).player
+    player = Conditions(run, Analysis(), {}, None).player
     steps = steps_of(player.play("audience-aware", "domain", "val", None))
     derived = at_each_limit(steps.assign(correct=player.understood(steps, "val")), 6)[1]
     played = player.play("audience-aware[steps=1]", "domain", "val", None)
@@ -113,9 +114,9 @@ def test_one_match_gives_the_grid_every_limit_on_steps(tiny):
 
 
 def test_probes_can_have_the_h0_of_more_rounds_than_a_match_keeps(tiny, empty_home, monkeypatch):
-    for module in "match", "analyses.player":
+    for module in "runs.match", "analyses.player":
         monkeypatch.setattr(f"refgame_experiments.{module}.ROUNDS_WITH_H0", 6)
-    given = Conditions(Run(tiny("audience-aware")), Analysis(), None)
+    given = Conditions(Run(tiny("audience-aware")), Analysis(), {}, None)
     more, _ = given.gather_h0("audience-aware", 14)
     assert given.own["h0"].notna().sum() == 2 * 6
     assert more["h0"].map(len).tolist() == more["trace"].map(len).tolist()
@@ -128,6 +129,18 @@ def test_a_table_never_mixes_the_runs_networks_with_others(tiny):
     (run / "results.json").write_text(results.replace('"hidden": 32', '"hidden": 16'))
     [table] = analyze(run, Analysis(only=["table9"]))
     assert "All played anew" in table.note
+
+
+def test_every_output_carries_the_runs_flags(tmp_path, capsys):
+    run_benchmark(Benchmark("shapes", [PLUGIN], "blind", limit=40), tmp_path)
+    options = "--no-play", "--speaker", PLUGIN, "--only=figure4b,table5"
+    assert run_command(capsys, "analyze", tmp_path, *options).out.count("NEAR CHANCE") >= 2
+    texts = [path for path in (tmp_path / "analysis").iterdir() if path.suffix in TEXT_FORMATS]
+    assert len(texts) == 6
+    assert all("NEAR CHANCE" in path.read_text("utf-8") for path in texts)
+    top = np.array(Image.open(tmp_path / "analysis" / "figure4b.png"))[:40, :, :3]
+    assert (top == (0xB4, 0x43, 0x0A)).all(axis=-1).any()
+    assert r"\label{tab:figure4b-tests}" in (tmp_path / "analysis/figure4b-tests.tex").read_text()
 
 
 def test_a_plug_in_listener_runs_only_on_request(tiny):

@@ -2,9 +2,12 @@
 
 import pandas as pd
 
-from refgame_experiments.analyses.cells import INTERVALS, gain, share
+from refgame_experiments.analyses.cells import INTERVALS, gain, noted, share
+from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.frames import by_speaker, groups
+from refgame_experiments.render.glossary import BELOW_CHANCE
+from refgame_experiments.render.outputs import Outputs
 from refgame_experiments.table import MISSING, Table
 
 CONTROLLED = "audience-aware"
@@ -16,6 +19,23 @@ CONTROLS = {
     "copy-previous": "the previous mention again",
     "lookup": "the training utterance that worked best for the target",
 }
+
+
+def mentions(given: Conditions) -> Outputs:
+    return noted(mentions_table(given.with_oracles_marked()), given.describe(given.own))
+
+
+def unseen(given: Conditions) -> Outputs:
+    speakers = ["human", "baseline", "self-aware", "audience-aware"]
+    rounds, note = given.gather(speakers, split="test_unseen", enough=["baseline"])
+    return noted(unseen_table(rounds, given.run.results["candidates"]), note)
+
+
+def controls(given: Conditions) -> Outputs:
+    speakers = [CONTROLLED, *CONTROLS]
+    rounds, note = given.gather(speakers, enough=speakers[:2])
+    blind = None if given.obstacle else given.gather(["human"], listener="blind").rounds
+    return noted(controls_table(rounds, blind), note)
 
 
 def mentions_table(rounds: pd.DataFrame) -> Table:
@@ -43,6 +63,9 @@ def unseen_table(rounds: pd.DataFrame, candidates: int) -> Table:
         for speaker, said in by_speaker(rounds).items()
     ]
     note = f"Each round weighs the same. Chance is {100 / candidates:.1f}. {INTERVALS}"
+    inside = rounds[rounds["scope"] != "OOD"].groupby("speaker", observed=True)["correct"].mean()
+    if (inside < 1 / candidates).any():
+        note += f" {BELOW_CHANCE}"
     return Table("Accuracy (%) on unseen targets", ["Speaker", *scopes], rows, note)
 
 
