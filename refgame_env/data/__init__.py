@@ -27,6 +27,7 @@ DATASETS = {
     "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True),
     "shapes": BuiltIn("shapes:generate_shapes"),
     "shapeworld": BuiltIn("shapeworld:generate_shapeworld"),
+    "colors": BuiltIn("colors:load_colors", listener="contextual"),
 }
 GENERATED = ("shapes", "shapeworld")
 DEFAULT_ENCODER = "timm/resnet50.a1_in1k"
