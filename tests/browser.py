@@ -13,6 +13,10 @@ _OFFLINE = [
     "--disable-sync",
     "--no-first-run",
 ]
+_HURRY = """
+    const later = setTimeout;
+    window.setTimeout = (action, delay, ...values) => later(action, delay / SPEED, ...values);
+"""
 _TOUCH = {"has_touch": True, "is_mobile": True}
 SCREENS = {
     "laptop": {"viewport": {"width": 1280, "height": 720}},
@@ -36,11 +40,12 @@ def chromium():
 def visit(chromium):
     """Opens an address in a new tab. A script's error, a dialog or an outside request fails.
 
-    Each of the SCREENS is a device of its own, whose tabs share their storage.
+    Each of the SCREENS is a device of its own, whose tabs share their storage. `speed` hurries
+    the page's timers, for a test that would only wait for them.
     """
     devices, faults = {}, []
 
-    def open_tab(address, screen="laptop"):
+    def open_tab(address, screen="laptop", speed=1):
         def check(request):
             if not request.url.startswith(("data:", address.partition("?")[0])):
                 faults.append(request.url)
@@ -52,6 +57,8 @@ def visit(chromium):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         page.on("request", check)
+        if speed != 1:
+            page.add_init_script(_HURRY.replace("SPEED", str(speed)))
         page.goto(address)
         return page
 
@@ -61,22 +68,39 @@ def visit(chromium):
     assert not faults
 
 
+class Server:
+    """The real server, in a thread. While `is_answering` is cleared, it stalls."""
+
+    def __init__(self, session, port):
+        from refgame_experiments.play.server import claim, create_app, server_on
+
+        app, self.is_answering = create_app(session), threading.Event()
+        app.before_request(lambda: self.is_answering.wait(60) and None)
+        self.is_answering.set()
+        self._server = server_on(claim("127.0.0.1", port), app)
+        self.port = int(self._server.effective_port)
+        self.address = f"http://127.0.0.1:{self.port}/"
+        self._thread = threading.Thread(target=self._server.run, daemon=True)
+        self._thread.start()
+
+    def stop(self):
+        from waitress.wasyncore import close_all
+
+        if self._thread.is_alive():
+            self.is_answering.set()
+            self._server.task_dispatcher.shutdown()
+            self._server.trigger.pull_trigger(lambda: close_all(self._server._map))
+            self._thread.join()
+
+
 @pytest.fixture
 def serve():
-    """Starts a game's real server on loopback. The server gets an `address` and a `stop()`."""
-    from refgame_experiments.play.server import claim, create_app, server_on
-
+    """Starts a `Server` on loopback, for free play or a study."""
     servers = []
 
-    def start(game, port=0):
-        with claim("127.0.0.1", port) as address:
-            server = server_on(address, create_app(game))
-        thread = threading.Thread(target=server.serve_forever, args=[0.02], daemon=True)
-        thread.start()
-        server.address = f"http://127.0.0.1:{server.port}/"
-        server.stop = lambda: (server.shutdown(), thread.join())
-        servers.append(server)
-        return server
+    def start(session, port=0):
+        servers.append(Server(session, port))
+        return servers[-1]
 
     yield start
     for server in servers:

@@ -1,11 +1,14 @@
-// What free play and a study share: talking to the server, and choosing by keyboard.
+// What free play and a study share: talking to the server, notices, and taking a person's input.
+
+const SETTLE_MS = 400;
+const main = document.querySelector("main");
 
 /** Resolves to the new state. An error's `isPassing` says that trying again may help. */
-async function send(action, message) {
+async function send(action, message, signal) {
   let response, reply;
   try {
     const headers = { "Content-Type": "application/json" };
-    response = await fetch(`api/${action}`, { method: "POST", headers, body: JSON.stringify(message) });
+    response = await fetch(`api/${action}`, { method: "POST", headers, body: JSON.stringify(message), signal });
     reply = await response.json();
   } catch {
     throw Object.assign(new Error("The server cannot be reached."), { isPassing: true });
@@ -14,15 +17,43 @@ async function send(action, message) {
   return reply;
 }
 
-function showProblem(text) {
-  byId("problem").textContent = text;
-  byId("problem").hidden = !text;
+function showNotice(text, isProblem = false) {
+  byId("notice").textContent = text ?? "";
+  byId("notice").hidden = !text;
+  byId("notice").classList.toggle("wrong", isProblem);
 }
 
-function showHint(count) {
+let settling;
+let hasScreenChanged = false; // since the last single click
+
+/** Takes no move until `settle`. */
+function holdInput() {
+  clearTimeout(settling);
+  settling = null;
+  main.ariaDisabled = true;
+}
+
+/** Call this with each new screen. It takes moves once nothing has been pressed for a moment. */
+function settle() {
+  holdInput();
+  hasScreenChanged = true;
+  settling = setTimeout(() => (main.ariaDisabled = settling = null), SETTLE_MS);
+}
+
+// Enter, a digit and a tap all end as a click, so this one guard covers them.
+main.addEventListener("click", (event) => {
+  const isLeftOver = event.detail > 1 && hasScreenChanged; // of a double click, however slow
+  if (main.ariaDisabled || isLeftOver) {
+    event.preventDefault();
+    event.stopPropagation();
+    if (settling) settle();
+  } else if (event.detail === 1) hasScreenChanged = false;
+}, { capture: true });
+
+function showHint(count, task) {
   const digits = [make("kbd", 1), "–", make("kbd", Math.min(count, 9))];
-  const keys = make("span.keys", ", press ", ...digits, ", or use the arrows and ", make("kbd", "Enter"));
-  byId("hint").replaceChildren("Pick a picture", keys, ".");
+  const keys = make("span.keys", ": click, press ", ...digits, ", or use the arrows and ", make("kbd", "Enter"));
+  byId("hint").replaceChildren(task, keys, ".");
 }
 
 document.addEventListener("keydown", (event) => {

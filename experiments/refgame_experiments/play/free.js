@@ -1,67 +1,100 @@
 // Free play. The server holds the game, and each reply is all that there is to show.
 
 const PATIENCE_MS = 700;
-const setup = byId("setup");
+const WAITING = "Waiting for the server. An agent is trained on its first use, which can take minutes; the terminal shows how far it is.";
+const RESTARTED = "The server was restarted and the last game ended with it, so this is a new game.";
+const setup = byId("setup").elements;
+const MENUS = ["speaker", "listener", "domain"];
 let game = {};
 let isBusy = false;
 
-async function act(action, message) {
+const chosenSetup = () => Object.fromEntries(["role", ...MENUS].map((name) => [name, setup[name].value]));
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const isChanged = () => !isSame(chosenSetup(), game.setup);
+
+async function act(action, message, news) {
   if (isBusy) return;
   isBusy = true;
-  document.body.ariaBusy = true;
-  const slow = setTimeout(() => (byId("busy").hidden = false), PATIENCE_MS);
+  holdInput();
+  const slow = setTimeout(showNotice, PATIENCE_MS, WAITING);
+  const { role } = chosenSetup();
+  let state;
   try {
-    const state = await send(action, { turn: game.turn, ...message });
-    showProblem("");
-    show(state);
+    state = await send(action, { turn: game.turn, ...message });
+    if (game.server && state.server !== game.server) news = RESTARTED;
+    showNotice(news ?? state.notice);
   } catch (error) {
-    showProblem(error.message);
-    if (game.menus) show(game); // so that the menus go on naming who plays
-  } finally {
-    clearTimeout(slow);
-    byId("busy").hidden = true;
-    document.body.ariaBusy = isBusy = false;
+    showNotice(error.message, true);
   }
+  clearTimeout(slow);
+  isBusy = false;
+
+  const newRole = setup.role.value !== role && setup.role.value; // chosen while the server worked
+  if (state) show(state);
+  else if (game.setup) {
+    setup.role.value = game.setup.role;
+    explainMenus();
+  }
+  settle();
+  if (newRole) setup.role.value = newRole;
+  if (newRole || (state && !state.setup)) setUp(news ?? state?.notice);
 }
 
-function setUp() {
-  const places = Object.keys(game.menus).map((menu) => [menu, setup.elements[menu].selectedIndex]);
-  return act("set_up", { role: setup.elements.role.value, ...Object.fromEntries(places) });
+const setUp = (news) => act("set_up", chosenSetup(), news);
+const nextRound = () => (isChanged() ? setUp() : act("deal"));
+
+/** A choice that the person has made and not yet applied stays. */
+function showMenus(state) {
+  const wanted = state.setup && !isSame(state.setup, game.setup) ? state.setup : chosenSetup();
+  for (const menu of MENUS) {
+    const names = state.menus[menu].map(([name]) => name);
+    if (state.server !== game.server) setup[menu].replaceChildren(...names.map((name) => new Option(name, name)));
+    setup[menu].selectedIndex = Math.max(names.indexOf(wanted[menu]), 0);
+  }
+  setup.role.value = state.setup?.role ?? wanted.role;
+  byId("domain-field").hidden = setup.domain.length === 1;
+}
+
+function explainMenus() {
+  const listens = setup.role.value === "listen";
+  for (const menu of MENUS) setup[menu].nextElementSibling.textContent = game.menus[menu][setup[menu].selectedIndex][1];
+  byId("speaker-field").hidden = !listens;
+  byId("listener-label").textContent = listens ? "Listener that it is made for" : "Listener";
+  byId("pending").hidden = !game.setup || !isChanged();
+  byId("apply").classList.toggle("primary", isChanged());
 }
 
 function show(state) {
-  const isNewTurn = state.turn !== game.turn;
+  const isNewRound = state.dealtAt !== game.dealtAt;
+  showMenus(state);
   game = state;
-  for (const [menu, names] of Object.entries(game.menus)) {
-    setup.elements[menu].replaceChildren(...names.map((name) => new Option(name)));
-    setup.elements[menu].selectedIndex = game.setup?.[menu] ?? 0;
-  }
+  explainMenus();
+  byId("stage").hidden = !game.setup;
+  byId("outcome").hidden = game.choice === undefined;
   if (!game.setup) return;
 
   const listens = game.setup.role === "listen";
   const isOver = game.choice !== undefined;
-  setup.elements.role.value = game.setup.role;
-  byId("apply").classList.remove("primary");
-  byId("speaker-field").hidden = !listens;
-  byId("listener-label").textContent = listens ? "Made for the listener" : "Listener";
   byId("tally").textContent = game.played ? `${game.won} of ${game.played} right` : "";
-
   byId("utterance").hidden = !listens;
   byId("utterance").replaceChildren(listens ? utterance(game.utterance) : "");
   byId("say").hidden = listens;
   byId("words").maxLength = game.longestText;
-  if (isNewTurn) byId("words").value = listens ? "" : game.utterance ?? "";
+  if (isNewRound) byId("words").value = listens ? "" : game.utterance ?? "";
 
   const onChoose = listens && !isOver ? (choice) => act("choose", { choice }) : undefined;
   drawBoard(byId("board"), game.pictures, { ...game, chooser: listens ? "You" : "Listener", onChoose });
-  if (onChoose) showHint(game.pictures.length);
+  if (onChoose) showHint(game.pictures.length, "Pick the picture that the speaker means");
   else if (listens) byId("hint").textContent = "";
-  else if (isOver) byId("hint").textContent = "You can try other words. Your first try is the one that counts.";
-  else byId("hint").textContent = `Get the listener to choose picture ${game.target + 1}.`;
-
-  byId("outcome").hidden = !isOver;
+  else if (isOver) byId("hint").textContent = "Bars are the listener’s scores; it picks the highest. You can try other words, but your first try counts.";
+  else byId("hint").textContent = `Describe picture ${game.target + 1} so that the listener picks it. It sees no marks or numbers.`;
   if (isOver) showOutcome(listens);
-  byId(isOver ? "next" : listens ? "stage" : "words").focus();
+
+  // A touch screen's keyboard would cover the result.
+  const types = !listens && !(isOver && matchMedia("(hover: none)").matches);
+  byId(types ? "words" : isOver && listens ? "next" : "stage").focus({ preventScroll: true });
+  if (isOver) byId("next").scrollIntoView({ block: "nearest" });
+  else if (isNewRound) scrollTo(0, 0);
 }
 
 function showOutcome(listens) {
@@ -70,24 +103,23 @@ function showOutcome(listens) {
   const [won, lost] = listens ? ["Right", `It was ${game.target + 1}`] : ["Understood", `It chose ${game.choice + 1}`];
   byId("verdict").textContent = isRight ? won : lost;
   const parts = [];
-  if (game.words?.length) parts.push(make("h3", "How it took your words"), wordsTable(game.words), make("p.note", WORDS_NOTE));
-  if (game.steps?.length) parts.push(make("h3", "How the speaker got there"), stepsTable(game.steps, game.target));
-  if (game.human !== game.utterance) parts.push(make("h3", "In the dataset"), make("p", utterance(game.human)));
+  if (game.words?.length) parts.push(make("h3", "What each word did"), wordsTable(game.words), make("p.note", WORDS_NOTE));
+  if (game.steps?.length) parts.push(make("h3", "How the speaker got there"), stepsTable(game.steps, game.target), make("p.note", STEPS_NOTE));
+  if (game.human && game.human !== game.utterance) parts.push(make("h3", "What the dataset says for this picture"), make("p", utterance(game.human)));
   byId("details").replaceChildren(...parts);
 }
 
-const WORDS_NOTE = "What each word adds to the target’s lead over its best rival, against an unknown word in its place.";
+const WORDS_NOTE = "How far each word moved the target’s score ahead of the best other picture’s, compared with leaving it out. An “unknown” word acts just as any word that the listener has never learned.";
+const STEPS_NOTE = "The speaker tries each draft on its simulator, its own model of a listener, and revises it until the simulator picks the target.";
 
 function wordsTable(words) {
-  const most = Math.max(...words.map(([, help]) => Math.abs(help))) || 1;
-  return make("table.words", ...words.map(([text, help, isHeard]) => {
-    if (!isHeard) {
-      return make("tr.unheard", make("td", utterance(text)), Object.assign(make("td", "unknown or ignored"), { colSpan: 2 }));
-    }
-    const bar = make(`span.pull.${help < 0 ? "wrong" : "right"}`);
-    bar.style.setProperty("--share", Math.abs(help) / most);
-    const figure = (help < 0 ? "" : "+") + rounded(help, most);
-    return make("tr", make("td", utterance(text)), make("td", bar), make("td", figure));
+  const most = Math.max(...words.map(([, gain]) => Math.abs(gain))) || 1;
+  return make("table.words", ...words.map(([word, gain, movesScores, isUnknown]) => {
+    const name = make("td", utterance(word), isUnknown && make("small.unknown", "unknown"));
+    if (!movesScores) return make("tr.idle", name, Object.assign(make("td", "no effect"), { colSpan: 2 }));
+    const bar = make(`span.pull.${gain < 0 ? "wrong" : "right"}`);
+    bar.style.setProperty("--share", Math.abs(gain) / most);
+    return make("tr", name, make("td", bar), make("td", (gain < 0 ? "" : "+") + rounded(gain, most)));
   }));
 }
 
@@ -98,10 +130,21 @@ function onSubmit(form, action) {
   };
 }
 
-onSubmit(setup, setUp);
+onSubmit(byId("setup"), setUp);
 onSubmit(byId("say"), () => act("say", { text: byId("words").value }));
-// A menu waits for the button: arrowing through it would train every agent on the way.
-setup.onchange = () => byId("apply").classList.add("primary");
-for (const role of setup.elements.role) role.onchange = setUp;
-byId("next").onclick = () => act("deal");
-act("look").then(() => game.menus && !game.setup && setUp());
+byId("words").onkeydown = (event) => {
+  // Once these words have had their answer, Enter moves on.
+  if (event.key !== "Enter" || event.isComposing || byId("words").value !== game.utterance) return;
+  event.preventDefault();
+  if (!event.repeat) byId("next").click();
+};
+// A speaker's typing goes into the box, unless the key means something where the focus is.
+document.addEventListener("keydown", (event) => {
+  const isTyping = event.key.length === 1 && !event.ctrlKey && !event.metaKey;
+  if (isTyping && game.setup?.role === "speak" && !event.target.matches(event.key === " " ? "input, select, button" : "input, select")) byId("words").focus();
+});
+// A menu waits to be applied: arrowing through it would train every agent on the way.
+byId("setup").onchange = explainMenus;
+for (const role of setup.role) role.onchange = () => setUp();
+byId("next").onclick = nextRound;
+act("look");

@@ -2,8 +2,9 @@
 
 import secrets
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 
 from refgame_env import rules
@@ -11,122 +12,161 @@ from refgame_env.game.dealer import Dealer
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
-from refgame_experiments.play.cast import Cast
-from refgame_experiments.play.hearing import hear
-from refgame_experiments.play.messages import (
-    LONGEST_TEXT,
-    Action,
-    Look,
-    Move,
-    Pick,
-    Setup,
-    State,
-    Words,
-    require_index,
-)
+from refgame_experiments.play.partners import Partners
+from refgame_experiments.play.server import Action, State, require_candidate
+from refgame_experiments.play.word_effects import word_effects
+from refgame_experiments.web.pages import shown_scores, shown_steps
 from refgame_experiments.web.pictures import PLAYING_SIDE, Album, data_url
-from refgame_experiments.web.shown import shown_scores, shown_steps
+
+LONGEST_TEXT = 200
+"""In characters: a legal utterance whatever they are, with room to swap a word."""
+EVERY_DOMAIN = "all domains"
+_STALE = "That move was not made: the game had moved on in another tab. This is where it stands."
+
+
+class Look(msgspec.Struct):
+    pass
+
+
+class Setup(msgspec.Struct):
+    """The person's role, and an entry of each menu. A page can name nothing else, so no file."""
+
+    role: Literal["listen", "speak"]
+    speaker: str
+    listener: str
+    domain: str = EVERY_DOMAIN
+
+
+class Move(msgspec.Struct):
+    turn: str
+    """As in the state that the page was showing."""
+
+
+class Choice(Move):
+    choice: int
+
+
+class Words(Move):
+    text: Annotated[str, msgspec.Meta(max_length=LONGEST_TEXT)]
 
 
 @dataclass
-class _Turn:
+class _Round:
     setup: Setup
     round: Rounds
     said: Utterances | None
-    """By the speaker, if the person listens."""
     shown: State
-    """What the page may know so far."""
 
 
 class FreePlay:
-    """One game, which every tab shows. A move meant for an earlier turn is ignored."""
+    """One game with one of `partners`, which every tab shows. `seed` deals `split`'s rounds."""
 
     page = "free"
 
-    def __init__(self, cast: Cast, split: str, seed: int) -> None:
-        """`seed` deals the rounds."""
-        self._cast, self._dataset = cast, cast.zoo.dataset
+    def __init__(self, partners: Partners, split: str, seed: int) -> None:
+        self._partners, self._dataset = partners, partners.zoo.dataset
         rounds = self._dataset.split(split)
-        domains = np.unique(rounds.domain).tolist()
-        self._dealers = [Dealer(rounds, seed)]
-        self._dealers += [Dealer(rounds[rounds.domain == domain], seed) for domain in domains]
+        self._dealers = {EVERY_DOMAIN: Dealer(rounds, seed)}
+        if len(domains := np.unique(rounds.domain).tolist()) > 1:
+            for domain in domains:
+                name = self._dataset.domains[domain]
+                self._dealers[name] = Dealer(rounds[rounds.domain == domain], seed)
         self._album = Album(self._dataset.gallery, PLAYING_SIDE)
         self._menus = {
-            "speaker": cast.speaker_names,
-            "listener": cast.listener_names,
-            "domain": ["any", *(self._dataset.domains[domain] for domain in domains)],
+            "speaker": partners.speakers,
+            "listener": partners.listeners,
+            "domain": dict.fromkeys(self._dealers, ""),
         }
-        self._turn: _Turn | None = None
-        self._number = secrets.randbits(32)  # a page left from another game matches no turn
+        self._round: _Round | None = None
+        self._server = secrets.token_hex(8)
+        self._moves = 0
         self._outcomes: list[bool] = []
 
     def actions(self) -> dict[str, Action]:
         return {f.__name__: f for f in (self.look, self.set_up, self.deal, self.choose, self.say)}
 
     def look(self, _: Look) -> State:
-        state: State = {"menus": self._menus, "longestText": LONGEST_TEXT}
-        if self._turn:
-            state |= {"turn": self._number, "setup": self._turn.setup, **self._turn.shown}
-            state |= {"won": sum(self._outcomes), "played": len(self._outcomes)}
-        return state
+        return self._state()
 
     def set_up(self, setup: Setup) -> State:
-        for menu, names in self._menus.items():
-            require_index(getattr(setup, menu), len(names))
+        if any(getattr(setup, menu) not in names for menu, names in self._menus.items()):
+            return self._state("That is not on this server's menus.")
         self._begin(setup)
         self._outcomes = []
-        return self.look(Look())
+        return self._state()
 
     def deal(self, move: Move) -> State:
-        if turn := self._turn_of(move):
-            self._begin(turn.setup)
-        return self.look(Look())
+        if not self._round or move.turn != self._turn:
+            return self._state(_STALE)
+        self._begin(self._round.setup)
+        return self._state()
 
-    def choose(self, move: Pick) -> State:
-        turn = self._turn_of(move)
-        if turn and turn.said and "choice" not in turn.shown:
-            choice = require_index(move.choice, self._dataset.candidate_count)
-            speaker = self._cast.speaker(turn.setup.speaker, turn.setup.listener)
-            view = SpeakerView(self._dataset.gallery, turn.round.copy())
-            speaker.observe(view, turn.said, np.array([choice]))
-            trace = turn.said.traces[0] if turn.said.traces else None
-            steps = zip(trace.texts, trace.simulator_choices, strict=True) if trace else ()
-            self._reveal(turn, choice, steps=shown_steps(steps))
-        return self.look(Look())
+    def choose(self, move: Choice) -> State:
+        now = self._round
+        if not now or move.turn != self._turn or not now.said or "choice" in now.shown:
+            return self._state(_STALE)
+        choice = require_candidate(move.choice, self._dataset.candidate_count)
+        speaker = self._partners.speaker(now.setup.speaker, now.setup.listener)
+        view = SpeakerView(self._dataset.gallery, now.round.copy())
+        speaker.observe(view, now.said, np.array([choice]))
+        trace = now.said.traces[0] if now.said.traces else None
+        steps = zip(trace.texts, trace.simulator_choices, strict=True) if trace else ()
+        self._reveal(now, choice, steps=shown_steps(steps))
+        return self._state()
 
     def say(self, move: Words) -> State:
         """A person may try other words in the same round. The first count."""
-        turn = self._turn_of(move)
-        if turn and not turn.said:
-            listener = self._cast.listener(turn.setup.listener)
-            scores, words = hear(listener, self._dataset.gallery, turn.round, move.text)
-            choice = rules.choose(scores[None]).item()
-            self._reveal(
-                turn, choice, utterance=move.text, scores=shown_scores(scores), words=words
-            )
-        return self.look(Look())
+        now = self._round
+        if not now or move.turn != self._turn or now.said:
+            return self._state(_STALE)
+        if not any(letter.isprintable() and not letter.isspace() for letter in move.text):
+            return self._state("Type a few words about the target first.")
+        listener = self._partners.listener(now.setup.listener)
 
-    def _turn_of(self, move: Move) -> _Turn | None:
-        return self._turn if move.turn == self._number else None
+        def score(texts: list[str]) -> Any:
+            images = now.round.images.repeat(len(texts), axis=0)
+            return rules.listen(listener, self._dataset.gallery, images, Utterances(texts))
+
+        scores = score([move.text])
+        words = word_effects(score, move.text, now.round.target.item())
+        choice = rules.choose(scores).item()
+        self._reveal(now, choice, utterance=move.text, scores=shown_scores(scores[0]), words=words)
+        return self._state()
+
+    @property
+    def _turn(self) -> str:
+        """Changes with every move, so a page left behind or from another server matches none."""
+        return f"{self._server}-{self._moves}"
+
+    def _state(self, notice: str | None = None) -> State:
+        menus = {menu: list(entries.items()) for menu, entries in self._menus.items()}
+        state: State = {"server": self._server, "turn": self._turn, "notice": notice}
+        state |= {"menus": menus, "longestText": LONGEST_TEXT}
+        if self._round:
+            state |= {"setup": self._round.setup, **self._round.shown}
+            state |= {"won": sum(self._outcomes), "played": len(self._outcomes)}
+        return state
 
     def _begin(self, setup: Setup) -> None:
         gallery, round_ = self._dataset.gallery, self._dealers[setup.domain].deal(1)
         shown: State = {"pictures": list(map(self._picture, gallery.ids[round_.images[0]]))}
         if setup.role == "listen":
-            said = rules.speak(self._cast.speaker(setup.speaker, setup.listener), gallery, round_)
+            speaker = self._partners.speaker(setup.speaker, setup.listener)
+            said = rules.speak(speaker, gallery, round_)
             shown["utterance"] = said.texts[0]
         else:
-            self._cast.listener(setup.listener)  # any training comes before the person's effort
+            self._partners.listener(setup.listener)  # any training comes before the person's effort
             said, shown["target"] = None, round_.target.item()
-        self._turn = _Turn(setup, round_, said, shown)
-        self._number += 1
+        self._moves += 1
+        self._round = _Round(setup, round_, said, shown | {"dealtAt": self._turn})
 
-    def _reveal(self, turn: _Turn, choice: int, **details: Any) -> None:
-        target = turn.round.target.item()
-        if "choice" not in turn.shown:
+    def _reveal(self, now: _Round, choice: int, **details: Any) -> None:
+        target = now.round.target.item()
+        if "choice" not in now.shown:
             self._outcomes.append(bool(rules.reward(target, choice)))
-        human = self._dataset.utterances[turn.round.ids.item()]
-        turn.shown |= {"target": target, "choice": choice, "human": human, **details}
+        human = self._dataset.utterances[now.round.ids.item()]
+        now.shown |= {"target": target, "choice": choice, "human": human, **details}
+        self._moves += 1
 
     def _picture(self, name: str) -> dict[str, str]:
         if not self._dataset.gallery.has_pictures:

@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 templates = jinja2.Environment(
-    loader=jinja2.FunctionLoader(lambda path: _read(path)),
+    loader=jinja2.FunctionLoader(lambda path: read_source(path)),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -22,10 +22,9 @@ templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": 
 
 
 def render_page(template: str, style: str, scripts: list[str], **values: Any) -> str:
-    """Files are named by their path below `refgame_experiments/`."""
-    script = "\n".join(map(_read, ["web/rounds.js", *scripts]))
+    script = "\n".join(map(read_source, ["web/rounds.js", *scripts]))
     return templates.get_template(template).render(
-        style=Markup(_read("web/theme.css") + _read(style)),
+        style=Markup(read_source("web/theme.css") + read_source(style)),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **values,
@@ -47,5 +46,6 @@ def shown_scores(scores: Iterable[float | None]) -> list[float | None]:
     return [float(f"{s:.4g}") if s is not None and math.isfinite(s) else None for s in scores]
 
 
-def _read(path: str) -> str:
+def read_source(path: str) -> str:
+    """A template, style or script, by its path below `refgame_experiments/`."""
     return files("refgame_experiments").joinpath(path).read_text(encoding="utf-8")

@@ -45,7 +45,11 @@ function image(src) {
  */
 function drawBoard(board, pictures, { target, choice, chooser, scores, onChoose } = {}) {
   const count = pictures.length;
-  const columns = count <= 4 ? count : Math.ceil(Math.sqrt(1.5 * count));
+  let columns = count <= 4 ? count : Math.ceil(Math.sqrt(1.5 * count));
+  if (count > 4 && count % columns && count % (columns - 1) === 0) columns--; // full rows
+  const lowRows = Math.ceil(count / 6);
+  board.style.setProperty("--low-rows", lowRows);
+  board.style.setProperty("--low-columns", Math.ceil(count / lowRows));
   board.style.setProperty("--columns", columns);
   board.style.setProperty("--rows", Math.ceil(count / columns));
   board.style.setProperty("--narrow-columns", count <= 6 ? 2 : 3);

@@ -9,16 +9,17 @@ from support import run_command, some_rounds, tiny_zoo
 from toys import Reader
 
 from refgame_agents import Zoo
-from refgame_experiments.play.cast import Cast
-from refgame_experiments.play.free import FreePlay
-from refgame_experiments.play.hearing import hear
+from refgame_env import Utterances, rules
+from refgame_experiments.play.free import EVERY_DOMAIN, FreePlay
+from refgame_experiments.play.partners import Partners
 from refgame_experiments.play.server import create_app
+from refgame_experiments.play.word_effects import word_effects
 
 
 class Player:
     def __init__(self, speakers, listeners=("toys:Reader",), zoo=None, hosts=()):
-        cast = Cast(zoo or Zoo("shapes", preset="quick"), speakers, listeners)
-        self.client = create_app(FreePlay(cast, "val", seed=0), hosts).test_client()
+        self.partners = Partners(zoo or Zoo("shapes", preset="quick"), speakers, listeners)
+        self.client = create_app(FreePlay(self.partners, "val", seed=0), hosts).test_client()
         self.state = {}
 
     def post(self, action, **message):
@@ -30,24 +31,34 @@ class Player:
         self.state = reply.json
         return self.state
 
-    def begin(self, role, speaker=0, listener=0):
-        return self("set_up", role=role, speaker=speaker, listener=listener, domain=0)
+    def setup(self, role, speaker=0, listener=0):
+        speaker, listener = [*self.partners.speakers][speaker], [*self.partners.listeners][listener]
+        return {"role": role, "speaker": speaker, "listener": listener, "domain": EVERY_DOMAIN}
+
+    def begin(self, *choices):
+        return self("set_up", **self.setup(*choices))
+
+    def is_refused(self, action, **message):
+        """With a reason, and with nothing changed."""
+        before, after = self("look"), self(action, **message)
+        return after["notice"] and after | {"notice": None} == before
 
 
 def test_a_listener_learns_nothing_of_the_target_before_choosing():
     player = Player(["toys:Reviser"])
     before = player.begin("listen")
-    public = {"menus", "longestText", "turn", "setup", "won", "played", "utterance", "pictures"}
+    public = {"server", "turn", "dealtAt", "notice", "menus", "longestText", "setup", "won"}
+    public |= {"played", "utterance", "pictures"}
     assert before.keys() == public and before == player("look")
     assert [picture.keys() for picture in before["pictures"]] == [{"src"}] * 6
-    assert player("say", text="which is it?") == before
+    assert player.is_refused("say", text="which is it?")
 
     after = player("choose", choice=2)
     assert after["steps"][-1] == [before["utterance"], after["target"], 1]
     assert (after["won"], after["played"]) == (after["target"] == 2, 1)
-    assert player("choose", choice=3) == after
+    assert player.is_refused("choose", choice=3)
     assert player("deal").keys() == public
-    assert player("deal", turn=before["turn"])["turn"] == before["turn"] + 1
+    assert player.is_refused("deal", turn=before["turn"])
 
 
 def test_a_speaker_that_learns_observes_each_choice_once():
@@ -63,17 +74,15 @@ def test_a_speaker_that_learns_observes_each_choice_once():
 
 def test_trained_agents_play_both_ways():
     player = Player(["audience-aware", "online"], ["domain", "general"], tiny_zoo())
-    assert player("look")["menus"]["listener"] == ["farm", "sea", "general"]
+    assert [*player.partners.listeners] == ["domain: farm", "domain: sea", "general"]
     for speaker, has_steps in enumerate([True, False]):
         player.begin("listen", speaker)
         assert bool(player("choose", choice=1)["steps"]) == has_steps
 
     player.begin("speak")
     state = player("say", text="The cow, a crab")
-    assert [(text, is_heard) for text, _, is_heard in state["words"]] == [
-        *[("the", True), ("cow", True), (",", False)],
-        *[("a", False), ("crab", False)],
-    ]
+    assert [word for word, *_, is_unknown in state["words"] if is_unknown] == [",", "a", "crab"]
+    assert all(moves_scores for _, _, moves_scores, _ in state["words"])
     assert state["choice"] == np.argmax(state["scores"])
     assert player("say", text="\N{COW}" * state["longestText"])["played"] == 1
 
@@ -84,17 +93,30 @@ def test_a_word_helps_by_what_it_adds_to_the_targets_lead():
     nouns = [name.split("-")[2] for name in zoo.dataset.gallery.ids[round_.images[0]]]
     right, wrong = nouns[round_.target[0]], nouns[round_.target[0] - 1]
     listener = zoo.listener(Reader, "food")
-    scores, words = hear(listener, zoo.dataset.gallery, round_, f"{right}, not {wrong}")
-    assert scores.sum() == 2
-    assert words == [(right, 1, True), (",", 0, False), ("not", 0, False), (wrong, -1, True)]
-    _, words = hear(listener, zoo.dataset.gallery, round_, "红色")
-    assert [word.text for word in words] == ["红", "色"]
+
+    def score(texts):
+        images = round_.images.repeat(len(texts), axis=0)
+        return rules.listen(listener, zoo.dataset.gallery, images, Utterances(texts))
+
+    effects = [e[:3] for e in word_effects(score, f"{right}, not {wrong}", round_.target[0])]
+    assert effects == [(right, 1, True), (",", 0, False), ("not", 0, False), (wrong, -1, True)]
+    assert [effect.word for effect in word_effects(score, "红色", 0)] == ["红", "色"]
+
+
+def test_free_play_opens_on_a_model_and_describes_every_partner():
+    partners = Partners(Zoo("shapes", preset="quick"))
+    assert (next(iter(partners.speakers)), next(iter(partners.listeners))) == (
+        "baseline",
+        "general",
+    )
+    assert all([*partners.speakers.values(), *partners.listeners.values()])
+    assert "food pictures" in partners.listeners["domain: food"]
 
 
 def test_a_plug_ins_error_is_shown_and_the_game_goes_on():
     player = Player(["human", "toys:Broken"])
     before = player.begin("listen")
-    reply = player.post("set_up", role="listen", speaker=1, listener=0, domain=0)
+    reply = player.post("set_up", **player.setup("listen", 1))
     assert reply.status_code == 500 and "toys.py, line" in reply.json["error"]
     assert player("look") == before
 
@@ -102,14 +124,14 @@ def test_a_plug_ins_error_is_shown_and_the_game_goes_on():
 def test_bad_messages_change_nothing():
     player = Player(["human"])
     before = player.begin("speak")
-    setup = {"role": "listen", "speaker": 0, "listener": 0, "domain": 0}
+    for menu in "speaker", "listener", "domain":
+        assert player.is_refused("set_up", **player.setup("listen") | {menu: "toys:Broken"})
+    for blank in "", "   ", "\t\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}":
+        assert player.is_refused("say", text=blank)
     for action, message, status in [
-        ("set_up", setup | {"speaker": "toys:Broken"}, 400),
-        ("set_up", setup | {"listener": -1}, 400),
-        ("set_up", setup | {"domain": 6}, 400),
+        ("set_up", player.setup("watch"), 400),
         ("say", {"text": "a\0b"}, 400),
         ("say", {"text": "a" * 201}, 400),
-        ("say", {"text": "a" * 100_000}, 413),
         ("_begin", {}, 404),
     ]:
         assert player.post(action, **message).status_code == status, message
@@ -165,9 +187,10 @@ def test_the_command_listens_on_loopback(capsys, monkeypatch):
 
     def look_and_stop(server):
         addresses.append(server.socket.getsockname())
-        server.server_close()
+        server.task_dispatcher.shutdown()
+        server.close()
 
-    monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", look_and_stop)
+    monkeypatch.setattr("waitress.server.BaseWSGIServer.run", look_and_stop)
     status, out, _ = run_command(capsys, "play", "--dataset=shapes", "--port=0")
     [(host, port)] = addresses
     assert (status, host) == (0, "127.0.0.1") and f"http://127.0.0.1:{port}/" in out

@@ -15,12 +15,11 @@ from toys import SPEAKERS, copy_of_run, play_run, use_odd_dataset
 
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.comparison import compare
-from refgame_experiments.play.answers import ANSWERS, read_answers
-from refgame_experiments.play.design import prepare_study
-from refgame_experiments.play.plan import Design, read_plan
-from refgame_experiments.play.schedule import balanced_row
+from refgame_experiments.play.codes import read_code_list
+from refgame_experiments.play.design import balanced_row, prepare_study
 from refgame_experiments.play.server import create_app
 from refgame_experiments.play.study import Study, open_study
+from refgame_experiments.play.study_files import ANSWERS, Design, read_answers, read_materials
 from refgame_experiments.runs import folder as output
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format_1_study"
@@ -110,7 +109,7 @@ def test_participants_hear_the_runs_rounds_counterbalanced(run, tmp_path, capsys
 def test_a_design_is_seeded_and_can_be_narrowed(run, tmp_path):
     def rounds(name, **design):
         prepare_study(tmp_path / name, Design(str(run), SPEAKERS[:2], 10, **design))
-        chosen = [r for block in read_plan(tmp_path / name).blocks for r in block.rounds]
+        chosen = [r for block in read_materials(tmp_path / name).blocks for r in block.rounds]
         return sorted(chosen, key=lambda r: r.round_id)
 
     food = rounds("food", audience="food")
@@ -121,10 +120,10 @@ def test_a_design_is_seeded_and_can_be_narrowed(run, tmp_path):
 
 def test_a_participant_is_sent_the_words_and_the_pictures_alone(study):
     *states, last = take_part(start(study), "p1")
-    assert last == {"total": 6, "joined": True}
+    assert last == {"total": 6, "code": "p1", "joined": True}
     for state, answer in zip(states, read_answers(study), strict=True):
         trial = state.pop("trial")
-        assert state == last and trial.keys() == {"position", "utterance", "pictures"}
+        assert state == last and trial.keys() == {"key", "position", "utterance", "pictures"}
         assert trial["utterance"] == answer.utterance
         assert [picture.keys() for picture in trial["pictures"]] == [{"src"}] * 6
 
@@ -136,10 +135,61 @@ def test_a_restart_and_repeats_change_nothing(study):
     post = start(study)
     assert state == post("look") == post("join")
     assert state == post("answer", position=0, choice=5) == post("answer", position=2)
-    for bad in {"choice": 6}, {"choice": -1}, {"response_ms": -1}, {"participant": "p2"}:
+    for bad in (
+        {"choice": 6},
+        {"choice": -1},
+        {"response_ms": -1},
+        {"participant": "p2"},
+        {"key": "x"},
+    ):
         post("answer", position=1, status=400, **bad)
     post("join", "=1+1", status=400)
     assert [(a.participant, a.choice) for a in read_answers(study)] == [("p1", 4)]
+
+
+def test_a_new_code_is_told_of_a_known_one_much_like_it(study):
+    post = start(study)
+    post("join", "anna-17")
+    for slip in "anna17", "Anna_17", "anna 17", "anna-017":
+        assert post("look", slip)["similar"] == "anna-17"
+    for other in "anna-170", "anna-18", "anna":
+        assert post("look", other)["similar"] is None
+    assert post("join", "anna17")["trial"]["position"] == 0  # it may really be someone else
+
+
+def test_a_list_of_codes_outlives_the_server_and_shuts_out_nobody_who_has_begun(study):
+    start(study)("join", "early")
+    Study(study).admit_only(["p1"])
+    Study(study).admit_only(["p-2", "p2", "p-3"])
+    post = start(study)
+    for code in "early", "P2":
+        assert post("look", code).get("similar") is None and post("join", code)["joined"]
+    for code in "p1", "p3":
+        assert "not on the study's list" in post("join", code, status=400)["error"]
+    assert post("look", "p3")["similar"] == "p-3"
+
+
+@pytest.mark.parametrize(
+    "content", [b"a-1\nb2", b"\xef\xbb\xbfA-1\r\n\r\n b2 \r\n", b'"a-1",,\n,,\nb2;\n']
+)
+def test_a_list_of_codes_reads_as_it_is_saved(tmp_path, content):
+    (tmp_path / "codes.csv").write_bytes(content)
+    assert read_code_list(tmp_path / "codes.csv") == ["a-1", "b2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a1\na2,anna", "line 2: 'a2,anna' is not one code"),
+        (b"a1\nA1", "twice, on lines 1 and 2"),
+        ("a1".encode("utf-16"), "not UTF-8"),
+        (b"\n", "has no codes"),
+    ],
+)
+def test_a_doubtful_list_of_codes_is_refused(tmp_path, content, message):
+    (tmp_path / "codes.txt").write_bytes(content)
+    with pytest.raises(RefgameError, match=message):
+        read_code_list(tmp_path / "codes.txt")
 
 
 def test_a_crash_at_any_byte_loses_no_acknowledged_answer(study):
@@ -225,6 +275,7 @@ def test_a_dataset_without_pictures_shows_ids(tmp_path, monkeypatch):
         ("--study=new --run=run --speakers=rsa", "unknown speaker 'rsa'"),
         ("--study=new --run=run --speakers=human,human", "twice"),
         ("--study=new --run=run --audience=cats", "unknown audience"),
+        ("--study=new --run=run --codes=missing.txt", "missing.txt"),
         ("--study=study --run=run --rounds=9", "made with another --rounds"),
         ("--study=study --run=run --rounds=6", "another `refgame play` is serving"),
     ],
