@@ -14,7 +14,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
     "analyze": results.analyze,
     "compare": results.compare,
     "report": results.report,
-    "play": getattr(play, "play", play),
+    "play": play.play,
     "pragmatics": experiments.pragmatics,
     "sweep": experiments.sweep,
     "data": inspection.data,
@@ -34,8 +34,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(arguments)
     try:
-        if args.command is play:
-            return play.run(args) or 0
         return call_with(args.command, vars(args)) or 0
     except KeyboardInterrupt:
         print("refgame: interrupted; finished stages are kept", file=sys.stderr)
@@ -60,10 +58,7 @@ def _parser() -> argparse.ArgumentParser:
             name, help=function.__doc__, description=function.__doc__, conflict_handler="resolve"
         )
         command.set_defaults(command=function, traceback=False)
-        if function is play:
-            play.add_options(command)
-        else:
-            add_options(command, function)
+        add_options(command, function)
         add_options(command, _every_command)
     return parser
 

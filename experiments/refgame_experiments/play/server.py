@@ -13,7 +13,8 @@ from werkzeug.exceptions import HTTPException
 
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
-from refgame_experiments.commands.mistakes import explain
+from refgame_experiments.commands.mistakes import exits_as_errors, explain
+from refgame_experiments.render.glossary import TERMS
 from refgame_experiments.web.pages import read_source, render_page
 
 State = dict[str, Any]
@@ -50,7 +51,7 @@ def create_app(
     app = flask.Flask(__name__, static_folder=None)
     names = {*_LOOPBACK, *(host.lower() for host in hosts)}
     scripts = ["play/client.js", f"play/{session.page}.js"]
-    page = render_page(f"play/{session.page}.html", "play/play.css", scripts)
+    page = render_page(f"play/{session.page}.html", "play/play.css", scripts, terms=TERMS)
     actions, one_at_a_time, request = session.actions(), threading.Lock(), flask.request
 
     @app.before_request
@@ -85,7 +86,7 @@ def create_app(
             message = msgspec.json.decode(request.get_data(), type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             flask.abort(400, f"{_OTHER_PAGE} ({error})")
-        with one_at_a_time:
+        with one_at_a_time, exits_as_errors():
             return _reply(actions[name](message))
 
     @app.errorhandler(Exception)

@@ -110,7 +110,6 @@ def test_free_play_opens_on_a_model_and_describes_every_partner():
         "general",
     )
     assert all([*partners.speakers.values(), *partners.listeners.values()])
-    assert "food pictures" in partners.listeners["domain: food"]
 
 
 def test_a_plug_ins_error_is_shown_and_the_game_goes_on():

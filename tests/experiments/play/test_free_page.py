@@ -75,7 +75,7 @@ def test_speaking_to_the_first_partner_on_offer(visit, serve, screen):
     page = visit(serve(FreePlay(Partners(tiny_zoo()), "val", 0)).address, screen)
     expect(page.locator("[name=speaker]")).to_have_value("baseline")
     expect(page.locator("#speaker-field")).to_contain_text("does not adapt")
-    expect(page.locator("#terms b")).to_have_text(["speaker", "target", "listener", "domain"])
+    expect(page.locator("#terms > p b")).to_have_text(["speaker", "target", "listener", "domain"])
     switch_to_speak(page)
     dealt = pictures(page)
 
