@@ -1,4 +1,4 @@
-"""Table 1: what each domain of a dataset holds."""
+"""What `refgame data` prints: Table 1, the splits, and how people did."""
 
 from collections import Counter
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from refgame_env.data.dataset import Dataset
 from refgame_env.game.vocabulary import count_words
-from refgame_experiments.table import Table
+from refgame_experiments.table import MISSING, Table, number
 
 
 def data_tables(dataset: Dataset) -> list[Table]:
@@ -38,7 +38,29 @@ def data_tables(dataset: Dataset) -> list[Table]:
             sizes,
             f"A round has {dataset.candidate_count} candidates.",
         ),
+        *_people_tables(dataset),
     ]
+
+
+def _people_tables(dataset: Dataset) -> list[Table]:
+    """How people did in all recorded rounds: by repetition in games, and otherwise by split."""
+    if (correct := dataset.human_correct) is None:
+        return []
+    note = "Words are counted between spaces."
+    if dataset.repetition is None:
+        heading, parts = "Split", {name: dataset.round_splits == name for name in dataset.splits}
+    else:
+        heading = "Repetition"
+        parts = {str(n): dataset.repetition == n for n in np.unique(dataset.repetition)}
+        note = f"Over all {len(dataset.game_names):,} games, of every split. {note}"
+    words = np.array([len(text.split()) for text in dataset.utterances])
+    rows = []
+    for name, part in (parts | {"all": np.ones(len(words), bool)}).items():
+        known = correct[part & ~np.isnan(correct)]
+        accuracy = number(100 * known.mean()) if len(known) else MISSING
+        rows.append([name, f"{part.sum():,}", accuracy, number(words[part].mean())])
+    header = [heading, "Rounds", "Accuracy", "Words"]
+    return [Table(f"People, by {heading.lower()}", header, rows, note)]
 
 
 def _distinctness(domain: str, words: dict[str, set[str]], spread: Counter[str]) -> tuple[str, str]:

@@ -25,6 +25,8 @@ class BuiltIn(NamedTuple):
 DATASETS = {
     "photobook": BuiltIn("photobook:load_photobook", encoded=True),
     "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True),
+    "icca": BuiltIn("icca:load_icca", encoded=True),
+    "tangrams": BuiltIn("refbank:load_tangrams", encoded=True),
     "shapes": BuiltIn("shapes:generate_shapes"),
     "shapeworld": BuiltIn("shapeworld:generate_shapeworld"),
     "colors": BuiltIn("colors:load_colors", listener="contextual"),
@@ -43,12 +45,19 @@ def load_dataset(
     folder = dataset_folder(name)
     parse_encoder(encoder)
     if folder:
-        return resolve_name(f"{__name__}.folder.loading:load_folder")(folder, encoder, device)
+        loader = "refbank:load_refbank" if is_refbank(folder) else "folder.loading:load_folder"
+        return resolve_name(f"{__name__}.{loader}")(folder, encoder, device)
     built_in = DATASETS[str(name)]
     load = resolve_name(f"{__name__}.{built_in.loader}")
     dataset: Dataset = load(encoder, device) if built_in.encoded else load()
     dataset.default_listener = built_in.listener
     return dataset
+
+
+def is_refbank(folder: Path) -> bool:
+    """Whether a folder holds recorded games in Refbank's schema, rather than captions."""
+    tables = [(folder / f"{name}.csv").is_file() for name in ("trials", "messages", "choices")]
+    return sum(tables) > 1 and not any(folder.glob("captions.*"))
 
 
 def dataset_folder(name: str | os.PathLike[str]) -> Path | None:

@@ -50,7 +50,8 @@ class Dataset:
             share who did if several listened. None or NaN where nobody did.
         repetition: For each round, its repetition, from 1. It makes each chain a recorded game:
             all that was said with one partner, about any target, in the order played.
-        game_names: A name for each recorded game. They are numbered by default.
+        game_names: For each of those chains, the name of its game; by default a number. Chains
+            that share a name are one game in which partners change.
     """
 
     default_listener = "domain"
@@ -78,7 +79,7 @@ class Dataset:
         self.name = name
         self.gallery = gallery
         self.notes = tuple(notes)
-        self.fingerprints: Mapping[str, str] = {"rounds": source, "gallery": gallery.fingerprint}
+        self._source = source
         self.domains: tuple[str, ...] = tuple(domains.tolist())
         self.splits = tuple(dict.fromkeys(chain.split for chain in chains))
         self.rounds = Rounds(
@@ -106,12 +107,17 @@ class Dataset:
         """[N] each round's recorded game, as an index into `game_names`."""
         self.repetition: NDArray[np.int64] | None = None
         self.game_names: tuple[str, ...] = ()
+        self.partner: NDArray[np.int64] | None = None
+        """[N] if partners change within a game, a number for each pair or group of players."""
         if repetition is not None:
-            self.game = chain_of
+            names = game_names or [str(number + 1) for number in range(len(chains))]
+            if len(names) != len(chains):
+                raise RefgameError(f"game_names has {len(names)} names for {len(chains)} chains")
+            self.game_names = tuple(dict.fromkeys(names))
+            index = {game: number for number, game in enumerate(self.game_names)}
+            self.game = np.array([index[game] for game in names])[chain_of]
+            self.partner = chain_of if len(index) < len(chains) else None
             self.repetition = self._per_round("repetition", repetition, np.int64)
-            self.game_names = tuple(game_names or map(str, range(1, len(chains) + 1)))
-            if len(self.game_names) != len(chains):
-                raise RefgameError(f"game_names needs a name for each of {len(chains)} games")
 
     def _per_round(self, name: str, values: Sequence[object], dtype: type) -> NDArray[Any]:
         if len(values) != len(self.rounds):
@@ -124,6 +130,17 @@ class Dataset:
     @property
     def candidate_count(self) -> int:
         return self.rounds.images.shape[1]
+
+    @cached_property
+    def fingerprints(self) -> Mapping[str, str]:
+        """What cache keys and a run's record take from the data. It may ask the Hub."""
+        found = {
+            "rounds": self._source,
+            "gallery": self.gallery.fingerprint,
+            "pictures": self.gallery.contents,
+            "encoder": self.gallery.encoder_revision,
+        }
+        return {name: value for name, value in found.items() if value}
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

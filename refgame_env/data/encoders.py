@@ -1,6 +1,8 @@
 """Image features from a pretrained encoder, chosen by name. Imports torch on use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,51 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from refgame_env.data.gallery import Gallery
+from refgame_env.support import hub
+from refgame_env.support.cache import Arrays, cache_home, cached
 from refgame_env.support.errors import RefgameError
-from refgame_env.support.hub import offline_unless_reachable
+from refgame_env.support.fingerprints import code_digest, digest
 from refgame_env.support.progress import progress
 
 _BATCH = 8
+
+
+class EncodedGallery(Gallery):
+    """Pictures whose features an encoder computes on first use, and the cache keeps.
+
+    Args:
+        ids: A name for each picture.
+        contents: A string that changes whenever the pictures would.
+        encoder: `timm/NAME` or `torchvision/NAME`.
+        device: Where the encoder runs.
+    """
+
+    def __init__(self, ids: Sequence[str], contents: str, encoder: str, device: str) -> None:
+        super().__init__(ids, digest(contents, encoder, code_digest(__name__)))
+        self.encoder: str = encoder
+        self._device = device
+
+    @cached_property
+    def encoder_revision(self) -> str | None:
+        """A cache that was copied to a machine without the model remembers its revision."""
+        last = self._revision_file
+        return _revision(self.encoder) or (last.read_text() if last.is_file() else None)
+
+    @property
+    def _revision_file(self) -> Path:
+        return cache_home() / "revisions" / self.fingerprint[:32]
+
+    def _compute_features(self) -> NDArray[np.float32]:
+        def encode() -> Arrays:
+            self.picture(0)  # missing pictures should fail before the encoder is downloaded
+            features = encode_gallery(self, self.encoder, self._device)
+            if self.encoder_revision:
+                self._revision_file.parent.mkdir(exist_ok=True)
+                self._revision_file.write_text(self.encoder_revision)
+            return {"features": features}
+
+        key = digest(self.fingerprint, self.encoder_revision)
+        return cached("features", key, encode)["features"]
 
 
 def encode_gallery(gallery: Gallery, encoder: str, device_name: str) -> NDArray[np.float32]:
@@ -44,6 +86,31 @@ def parse_encoder(encoder: str) -> tuple[str, str]:
     return library, name
 
 
+def _revision(encoder: str) -> str | None:
+    """What tells apart the weights that have gone by one name. torchvision's never change."""
+    library, name = parse_encoder(encoder)
+    if library != "timm":
+        return None
+    place = _timm_place(name)
+    if name.startswith("local-dir:"):
+        files = sorted(path for path in Path(place).glob("*") if path.is_file())
+        return digest([(path.name, path.stat().st_mtime_ns) for path in files])
+    return None if "@" in place else hub.revision(place)
+
+
+def _timm_place(name: str) -> str:
+    """The repository or folder that timm takes a model from."""
+    if ":" in name:
+        return name.partition(":")[2]
+    if "." not in name:  # timm chooses the weights
+        import timm
+
+        config = timm.get_pretrained_cfg(name)
+        if config and config.hf_hub_id:
+            return config.hf_hub_id
+    return f"timm/{name}"
+
+
 def _load(encoder: str) -> tuple[Any, Callable[[Image.Image], Any]]:
     library, name = parse_encoder(encoder)
     try:
@@ -59,7 +126,7 @@ def _load(encoder: str) -> tuple[Any, Callable[[Image.Image], Any]]:
 def _load_timm(name: str) -> tuple[Any, Callable[[Image.Image], Any]]:
     import timm
 
-    with offline_unless_reachable(f"timm/{name}"):
+    with hub.offline_unless_reachable(_timm_place(name)):
         model = timm.create_model(name, pretrained=True, num_classes=0)
     return model, timm.data.create_transform(**timm.data.resolve_model_data_config(model))
 

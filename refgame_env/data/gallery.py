@@ -21,6 +21,8 @@ class Gallery(ABC):
 
     encoder: str | None = None
     """The name of the pretrained encoder that makes `features`, or None if none does."""
+    contents: str | None = None
+    """For a user's files: a digest of the pictures alone, which every release computes alike."""
     has_pictures = True
     """False if there are only features, in which case `picture` raises a `RefgameError`."""
 
@@ -35,6 +37,11 @@ class Gallery(ABC):
 
     def __deepcopy__(self, memo: object) -> "Gallery":
         return self
+
+    @cached_property
+    def encoder_revision(self) -> str | None:
+        """Which of the weights that have gone by the encoder's name make `features`."""
+        return None
 
     def require_tag(self, tag: int) -> None:
         if tag != self.tag:

@@ -4,19 +4,13 @@ import json
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
 from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.download import Source
-from refgame_env.data.encoders import encode_gallery
+from refgame_env.data.file_galleries import DownloadedGallery
 from refgame_env.data.gallery import Gallery
-from refgame_env.support.cache import cached
 from refgame_env.support.fingerprints import code_digest, digest
 
 SOURCE = Source(
@@ -28,29 +22,13 @@ DOMAINS = ("appliances", "food", "indoor", "outdoor", "vehicles")
 SPLITS = ("train", "val", "test_seen", "test_unseen")
 
 
-class PhotoGallery(Gallery):
-    """The COCO photos that the rounds use. They are fetched when one is first needed."""
+class PhotoGallery(DownloadedGallery):
+    """The COCO photos that the rounds use, by their COCO ids."""
 
     def __init__(self, encoder: str, device: str) -> None:
-        self._names = [name for name in SOURCE.checksums if name.endswith(".jpg")]
-        self.encoder, self._device = encoder, device
-        ids = [str(int(Path(name).stem.rpartition("_")[2])) for name in self._names]
-        super().__init__(ids, digest(SOURCE.checksums, encoder, code_digest(__name__)))
-
-    @cached_property
-    def _paths(self) -> list[Path]:
-        return SOURCE.fetch(self._names)
-
-    def picture(self, image: int) -> NDArray[np.uint8]:
-        with Image.open(self._paths[image]) as photo:
-            return np.array(photo.convert("RGB"))
-
-    def _compute_features(self) -> NDArray[np.float32]:
-        def encode() -> dict[str, NDArray[np.float32]]:
-            self.picture(0)  # missing photos should fail before the encoder is downloaded
-            return {"features": encode_gallery(self, self.encoder, self._device)}
-
-        return cached("features", self.fingerprint, encode)["features"]
+        photos = [name for name in SOURCE.checksums if name.endswith(".jpg")]
+        files = {str(int(Path(name).stem.rpartition("_")[2])): name for name in photos}
+        super().__init__(SOURCE, files, encoder, device)
 
 
 def load_photobook(encoder: str, device: str) -> Dataset:

@@ -3,7 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
-from refgame_env.data.folder import limits
+from refgame_env.data import limits
 from refgame_env.data.folder.columns import Row
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.delimited import read_delimited
@@ -27,8 +27,8 @@ def read_captions(preferences: Preferences, complaints: Complaints, notes: list[
     if not path.is_file() or path.suffix.lower() not in _READERS:
         cause = f"captions must name a file ({_KINDS}), not {quoted(complaints.file)}"
         raise complaints.fatal(cause, file=FILE)
-    if (size := path.stat().st_size) > limits.CAPTIONS_BYTES:
-        raise complaints.fatal(f"it has {size:,} bytes; the limit is {limits.CAPTIONS_BYTES:,}")
+    if (size := path.stat().st_size) > limits.TABLE_BYTES:
+        raise complaints.fatal(f"it has {size:,} bytes; the limit is {limits.TABLE_BYTES:,}")
     text = read_text(path, preferences.encoding, complaints, notes)
     rows = list(islice(_READERS[path.suffix.lower()](text, complaints, notes), limits.ROWS + 1))
     if len(rows) > limits.ROWS:

@@ -8,7 +8,7 @@ from itertools import count, islice
 
 from refgame_env.data.folder.columns import Layout, Row, note_ignored
 from refgame_env.data.folder.complaints import Complaints, counted, quoted
-from refgame_env.data.folder.pictures import SUFFIXES
+from refgame_env.data.pictures import SUFFIXES
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES
 
 _DELIMITERS = ",;\t|"

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.data.file_galleries import FolderGallery
 from refgame_env.data.folder.complaints import Complaints
 from refgame_env.data.folder.entries import Entries
-from refgame_env.data.folder.gallery import FolderGallery
 
 Indices = NDArray[np.int64]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from refgame_env.data import limits
 from refgame_env.data.dataset import SPLIT_ALIASES, TEST_SPLITS
-from refgame_env.data.folder import limits
 from refgame_env.data.folder.columns import Row
 from refgame_env.data.folder.complaints import Complaints, counted, quoted
 from refgame_env.game.utterances import to_bytes

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.data.folder import limits
+from refgame_env.data import limits
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.names import tidy
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.data.file_galleries import FolderGallery
 from refgame_env.data.folder.complaints import Complaints, counted, quoted
 from refgame_env.data.folder.features import FILE, read_features
-from refgame_env.data.folder.gallery import FolderGallery
 from refgame_env.data.folder.names import Names, files_under, tidy
-from refgame_env.data.folder.pictures import SUFFIXES, BrokenPictures, hash_pictures
+from refgame_env.data.pictures import SUFFIXES, BrokenPictures, hash_pictures
 
 
 class Finder:

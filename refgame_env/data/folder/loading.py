@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from itertools import compress
 from pathlib import Path
 
-from refgame_env.data import DATASETS
+from refgame_env.data import DATASETS, is_refbank, load_dataset
 from refgame_env.data.dataset import Chain, Dataset, Mention
+from refgame_env.data.file_galleries import FolderGallery, array_digest
 from refgame_env.data.folder.captions import read_captions
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.distractors import choose_distractors
@@ -14,10 +15,10 @@ from refgame_env.data.folder.domains import choose_domains
 from refgame_env.data.folder.draft import SPLITS, TRAIN, Draft
 from refgame_env.data.folder.entries import Entries, check_rows
 from refgame_env.data.folder.finder import Finder
-from refgame_env.data.folder.gallery import FolderGallery, array_digest
 from refgame_env.data.folder.preferences import FILE, Preferences, read_preferences
 from refgame_env.data.folder.splits import choose_splits
 from refgame_env.data.folder.words import choose_words
+from refgame_env.data.gallery import Gallery
 from refgame_env.support.collector import collector_paused
 from refgame_env.support.fingerprints import digest
 
@@ -41,8 +42,10 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
 
 
 @collector_paused()
-def load_gallery(folder: Path, encoder: str, device: str) -> FolderGallery:
+def load_gallery(folder: Path, encoder: str, device: str) -> Gallery:
     """The pictures alone. No rounds are chosen, so no encoder runs."""
+    if is_refbank(folder):
+        return load_dataset(folder, encoder, device).gallery
     *_, finder = _read(Complaints(folder), [])
     return finder.gallery(encoder, device, [])[0]
 
@@ -86,7 +89,6 @@ def _finish(name: str, draft: Draft, most_words: int) -> Dataset:
     vocabulary = choose_words(texts, rounds, most_words, draft.notes)
     source = digest(rounds, len(vocabulary))
     dataset = Dataset(name, draft.gallery, _chains(draft), source, draft.notes)
-    dataset.fingerprints = {**dataset.fingerprints, "pictures": draft.gallery.contents}
     dataset.vocabulary = vocabulary
     dataset.splits = tuple(sorted(dataset.splits, key=SPLITS.index))
     return dataset

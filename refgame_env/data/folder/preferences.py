@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from refgame_env.data.folder import limits
+from refgame_env.data import limits
 from refgame_env.data.folder.complaints import Complaints
 
 FILE = "refgame.toml"

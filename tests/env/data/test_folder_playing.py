@@ -14,7 +14,7 @@ from support import quick, read_run, run_command
 
 import refgame_env as rg
 from refgame_agents import Zoo
-from refgame_env.data.folder import gallery
+from refgame_env.data import encoders as gallery
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES, UNK, Vocabulary, tokenize
 
 

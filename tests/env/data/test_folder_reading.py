@@ -14,8 +14,8 @@ from PIL import Image
 from support import quick
 
 from refgame_env import RefgameError, load_dataset
-from refgame_env.data.folder import limits
-from refgame_env.data.folder.pictures import read_picture
+from refgame_env.data import limits
+from refgame_env.data.pictures import read_picture
 
 TEXTS = [
     "NA",

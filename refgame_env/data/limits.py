@@ -1,9 +1,9 @@
-"""What a folder may hold. Anything larger is refused before it is read."""
+"""What a user's files may hold. Anything larger is refused before it is read."""
 
 CANDIDATES = 256
 DOMAINS = 256
 ROWS = 2_000_000
-CAPTIONS_BYTES = 500_000_000
+TABLE_BYTES = 500_000_000
 FEATURES_BYTES = 4_000_000_000
 PICTURE_BYTES = 500_000_000
 PICTURE_PIXELS = 89_000_000  # Pillow's own

@@ -1,6 +1,7 @@
 """Reading picture files, in whatever mode and orientation they were saved."""
 
 import hashlib
+import io
 import os
 import warnings
 from collections.abc import Sequence
@@ -11,15 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from refgame_env.data.folder import limits
+from refgame_env.data import limits
 from refgame_env.support.cache import Arrays, cached
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.extras import require_extra
 from refgame_env.support.fingerprints import code_digest, digest
 from refgame_env.support.progress import progress
 
-SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SUFFIXES = (
+    *(".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png"),
+    *(".ppm", ".svg", ".tif", ".tiff", ".webp"),
+)
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
+_SVG_SIDE, _SVG_MARGIN = 336, 16
 _MOST_THREADS = 4  # each may hold a few copies of a very large picture
 _TOO_MANY_PIXELS = f"has more pixels than the limit, {limits.PICTURE_PIXELS:,}"
 
@@ -34,6 +40,8 @@ def read_picture(path: Path) -> NDArray[np.uint8]:
     """[height, width, 3] the picture as a viewer shows it: upright, on white."""
     if (size := path.stat().st_size) > limits.PICTURE_BYTES:
         raise RefgameError(f"has {size:,} bytes; the limit is {limits.PICTURE_BYTES:,}")
+    if _is_svg(path):
+        return _draw_svg(path)
     with Image.open(path, formats=_FORMATS) as file:
         if file.width * file.height > limits.PICTURE_PIXELS:
             raise RefgameError(_TOO_MANY_PIXELS)
@@ -58,6 +66,8 @@ def hash_pictures(paths: Sequence[Path]) -> NDArray[np.uint8]:
     """[N, 32] the SHA-256 of each picture's pixels. No file is read if none has changed."""
 
     def build() -> Arrays:
+        if any(map(_is_svg, paths)):
+            require_extra("drawing SVG files", "svg", "resvg_py")
         results = []
         with (
             warnings.catch_warnings(action="ignore"),
@@ -90,6 +100,30 @@ def _hash_or_cause(path: Path) -> bytes | str:
     hashed = hashlib.sha256(repr(pixels.shape).encode())
     hashed.update(pixels.data)
     return hashed.digest()
+
+
+def _is_svg(path: Path) -> bool:
+    return path.suffix.lower() == ".svg"
+
+
+def _draw_svg(path: Path) -> NDArray[np.uint8]:
+    """On a square with a margin, since encoders crop a picture to its middle."""
+    require_extra("drawing SVG files", "svg", "resvg_py")
+    from resvg_py import svg_to_bytes
+
+    side = _SVG_SIDE - 2 * _SVG_MARGIN
+    drawn = svg_to_bytes(
+        svg_path=str(path),
+        background="white",
+        width=side,
+        height=side,
+        dpi=96,
+        skip_system_fonts=b"<text" not in path.read_bytes(),  # they are slow to load
+    )
+    picture = ImageOps.pad(
+        Image.open(io.BytesIO(drawn)).convert("RGB"), (side, side), color="white"
+    )
+    return np.array(ImageOps.expand(picture, _SVG_MARGIN, "white"))
 
 
 def _to_eight_bits(picture: Image.Image) -> Image.Image:
