@@ -13,8 +13,6 @@ from refgame_env.support.cache import cache_home
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import progress
 
-SOURCE_VARIABLE = "REFGAME_PHOTOBOOK_SOURCE"
-
 
 @dataclass
 class Source:

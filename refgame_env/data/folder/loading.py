@@ -7,7 +7,7 @@ from pathlib import Path
 
 from refgame_env.data import DATASETS, is_refbank, load_dataset
 from refgame_env.data.dataset import Chain, Dataset, Mention
-from refgame_env.data.file_galleries import FolderGallery, array_digest
+from refgame_env.data.file_galleries import array_digest
 from refgame_env.data.folder.captions import read_captions
 from refgame_env.data.folder.complaints import Complaints, quoted
 from refgame_env.data.folder.distractors import choose_distractors
