@@ -3,6 +3,9 @@
 The stable-baselines3 environments do, and so are imported from `refgame_env.sb3`.
 """
 
+import gymnasium
+import pettingzoo
+
 from refgame_env import photobook_v0, shapes_v0, shapeworld_v0
 from refgame_env.data import load_dataset
 from refgame_env.data.dataset import Chain, Dataset, Mention
@@ -11,17 +14,25 @@ from refgame_env.envs.equal_spaces import EqualSpaces
 from refgame_env.envs.multi_agent import ReferenceAECEnv, ReferenceParallelEnv
 from refgame_env.envs.observations import listener_view, speaker_view
 from refgame_env.envs.options import Options
-from refgame_env.envs.registry import register_environments
 from refgame_env.envs.single_agent import ListenerEnv, SpeakerEnv
 from refgame_env.envs.vector import ListenerVectorEnv, SpeakerVectorEnv
+from refgame_env.game.driver import Game
+from refgame_env.game.players import AgentError
 from refgame_env.game.rounds import Rounds
-from refgame_env.game.utterances import Utterances
-from refgame_env.game.views import ListenerView, SpeakerView
+from refgame_env.game.utterances import NO_CHOICE, Reply, Scores, Utterances
+from refgame_env.game.views import Exchange, History, ListenerView, SpeakerView
 from refgame_env.game.vocabulary import Vocabulary
 from refgame_env.rules import Transcript
 from refgame_env.support.errors import RefgameError
 
 __all__ = [
+    "NO_CHOICE",
+    "AgentError",
+    "Exchange",
+    "Game",
+    "History",
+    "Reply",
+    "Scores",
     "Chain",
     "Dataset",
     "EqualSpaces",
@@ -49,4 +60,12 @@ __all__ = [
     "speaker_view",
 ]
 
-register_environments()
+for _name in ("photobook", "shapes", "shapeworld"):
+    pettingzoo.register("parallel", f"refgame/{_name}-v0", f"refgame_env.{_name}_v0:parallel_env")
+    pettingzoo.register("aec", f"refgame/{_name}-v0", f"refgame_env.{_name}_v0:env")
+for _role in ("Speaker", "Listener"):
+    gymnasium.register(
+        f"refgame/{_role}-v0",
+        entry_point=f"refgame_env:{_role}Env",
+        vector_entry_point=f"refgame_env:{_role}VectorEnv",
+    )

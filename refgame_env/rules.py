@@ -1,40 +1,51 @@
-"""The rules of the game, batched and pure. Every environment and the benchmark play by these."""
+"""Playing dealt rounds without an environment, as the benchmark does."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.data.gallery import Gallery
-from refgame_env.game.randomness import derive
+from refgame_env.game.driver import Game
+from refgame_env.game.players import Ask as Ask
+from refgame_env.game.players import (
+    Listens,
+    Speaks,
+    as_utterances,
+    ask_listener,
+    ask_speaker,
+    learns,
+    require_gallery,
+)
 from refgame_env.game.rounds import Rounds
-from refgame_env.game.utterances import Utterances
+from refgame_env.game.rounds import deal as deal
+from refgame_env.game.schedule import games_of
+from refgame_env.game.schedule import repeat as repeat
+from refgame_env.game.schedule import swap_partner as swap_partner
+from refgame_env.game.state import State, reward
+from refgame_env.game.utterances import Reply, Utterances, choose, join_columns
 from refgame_env.game.views import ListenerView, SpeakerView
-from refgame_env.support.errors import RefgameError
 
-Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
-"""A listener as a black box: its choice in each round, on hearing a text."""
-
-
-class Speaks(Protocol):
-    def speak(self, view: SpeakerView) -> Sequence[str] | Utterances: ...
-
-
-class Listens(Protocol):
-    def listen(self, view: ListenerView) -> Any: ...
+_BATCH = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class Transcript:
+    """B rounds played to the end."""
+
     rounds: Rounds
     utterances: Utterances
     scores: NDArray[np.float64]
-    """[B, K] the listener's score for each candidate."""
+    """[B, K] the listener's score for each candidate; NaN in a failed round."""
+    errors: Sequence[str | None] | None = None
+    """For each round, None or who failed it and why. None if no round failed."""
+    listener_replies: Sequence[Sequence[Reply]] | None = None
 
     @property
     def choices(self) -> NDArray[np.int64]:
+        """[B] places among the candidates; NO_CHOICE in a failed round."""
         return choose(self.scores)
 
     @property
@@ -42,67 +53,83 @@ class Transcript:
         return reward(self.rounds.target, self.choices)
 
 
-def deal(rounds: Rounds, seed: int, visit: int | NDArray[np.int64] = 0) -> Rounds:
-    """Shuffle the candidates of rounds as stored, and key each by (seed, round, visit)."""
-    keys = derive(seed, rounds.ids, visit)
-    order = derive(keys[:, None], np.arange(rounds.images.shape[1])).argsort(axis=1)
-    return replace(
-        rounds,
-        images=np.take_along_axis(rounds.images, order, axis=1),
-        target=(order == rounds.target[:, None]).argmax(axis=1),
-        keys=keys,
-    )
-
-
 def speak(speaker: Speaks, gallery: Gallery, rounds: Rounds) -> Utterances:
-    """The speaker's turn."""
-    said = speaker.speak(SpeakerView(gallery, rounds.copy()))
-    return as_utterances(said, len(rounds), f"{type(speaker).__name__}.speak must return")
+    """The speaker's turn alone, with no history and no feedback."""
+    require_gallery(speaker, gallery)
+    return ask_speaker(speaker, SpeakerView(gallery, rounds.copy()))
 
 
 def listen(
-    listener: Listens, gallery: Gallery, images: NDArray[np.int64], utterances: Utterances
+    listener: Listens,
+    gallery: Gallery,
+    images: NDArray[np.int64],
+    utterances: Utterances | Sequence[str],
 ) -> NDArray[np.float64]:
-    """The listener's turn: its scores [B, K]."""
-    answer = listener.listen(ListenerView(gallery, images.copy(), utterances))
-    demand = f"{type(listener).__name__}.listen must return"
-    if hasattr(answer, "detach"):  # a torch tensor, on any device
-        answer = answer.detach().cpu().double().numpy()
-    try:
-        scores = np.array(answer, np.float64)
-    except (TypeError, ValueError):
-        raise RefgameError(f"{demand} an array of numbers, not {answer!r:.60}") from None
-    if scores.shape != images.shape:
-        raise RefgameError(
-            f"{demand} a score for each candidate, shape {images.shape}, not {scores.shape}"
-        )
-    if np.isnan(scores).any():
-        raise RefgameError(f"{demand} scores that are numbers, but some are NaN")
-    return scores
+    """The listener's turn alone: its scores [B, K], which are NaN in a failed round."""
+    require_gallery(listener, gallery)
+    images = np.array(images, ndmin=2)
+    utterances = as_utterances(utterances, len(images), "rules.listen needs")
+    view = ListenerView(gallery, images, utterances)
+    return ask_listener(listener, view, utterances.errors).values
 
 
-def choose(scores: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The best-scored candidate. A tie goes to the first, which shuffling makes a fair guess."""
-    return scores.argmax(axis=1)
+def play(
+    speaker: Speaks,
+    listener: Listens,
+    gallery: Gallery,
+    rounds: Rounds,
+    recall: bool = True,
+    advance: Callable[[int], object] | None = None,
+) -> Transcript:
+    """Play dealt rounds to the end. The transcript has them in the order given.
+
+    Rounds that belong to games are played in order, with their history, and the agents are reset
+    for each new partner. Otherwise the agents go on as they are. Rounds are batched, unless an
+    agent that has `observe` needs them one at a time.
+
+    `recall` is `Game`'s. `advance` is told how many more rounds are done.
+    """
+    game = Game(gallery, speaker, listener, recall)
+    learners = [agent for agent in (speaker, listener) if learns(agent)]
+    order, states = [], []
+    for rows, is_new_partner in _steps(rounds, learners):
+        if is_new_partner:
+            game.reset()
+        game.deal(rounds[rows])
+        game.step()
+        game.step()
+        order.append(rows)
+        states.append(game.state)
+        if advance:
+            advance(len(rows))
+    return _transcript(states, np.concatenate(order).argsort())
 
 
-def reward(target: Any, choice: Any) -> Any:
-    """Both players get 1 for a correct choice and 0 otherwise. Takes integers or arrays."""
-    return (target == choice) * 1.0
+def _steps(rounds: Rounds, learners: list[Any]) -> Iterator[tuple[NDArray[np.int64], bool]]:
+    """For each step of play: its rows, and whether new games begin with it."""
+    if rounds.game is None or not len(rounds):
+        size = 1 if learners else _BATCH
+        for rows in np.split(np.arange(len(rounds)), range(size, len(rounds), size)):
+            yield rows, False
+        return
+    size = _BATCH if all(getattr(agent, "keeps_games_apart", False) for agent in learners) else 1
+    pairs = games_of(rounds, by_partner=True)
+    for start in range(0, len(pairs), size):
+        together = pairs[start : start + size]
+        for step in range(max(map(len, together))):
+            yield np.array([own[step] for own in together if step < len(own)]), step == 0
 
 
-def play(speaker: Speaks, listener: Listens, gallery: Gallery, rounds: Rounds) -> Transcript:
-    """Play dealt rounds to the end."""
-    utterances = speak(speaker, gallery, rounds)
-    return Transcript(rounds, utterances, listen(listener, gallery, rounds.images, utterances))
-
-
-def as_utterances(said: Any, count: int, demand: str) -> Utterances:
-    """Check that `said` is one utterance per round. `demand` begins the error message."""
-    if not isinstance(said, Utterances):
-        if isinstance(said, str) or not isinstance(said, Sequence | np.ndarray):
-            raise RefgameError(f"{demand} a list of strings, one per round, not {said!r:.60}")
-        said = Utterances(said.tolist() if isinstance(said, np.ndarray) else said)
-    if len(said) != count:
-        raise RefgameError(f"{demand} {count} utterances for {count} rounds, not {len(said)}")
-    return said
+def _transcript(states: Sequence[State], order: NDArray[np.int64]) -> Transcript:
+    parts = [state.rounds for state in states]
+    said = [state.utterances for state in states if state.utterances is not None]
+    scores = [state.scores for state in states if state.scores is not None]
+    errors = join_columns(parts, [state.errors for state in states], None)
+    replies = join_columns(parts, [part.replies for part in scores], ())
+    return Transcript(
+        Rounds.concatenate(parts)[order],
+        Utterances.concatenate(said)[order],
+        np.concatenate([part.values for part in scores])[order],
+        errors and [errors[row] for row in order],
+        replies and [replies[row] for row in order],
+    )

@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from refgame_env.envs.observations import Observation
+from refgame_env.envs.observations import Arrays
 from refgame_env.envs.options import DatasetLike
-from refgame_env.envs.vector import ListenerVectorEnv, SeatVectorEnv, SpeakerVectorEnv
-from refgame_env.rules import Ask, Listens, Speaks
+from refgame_env.envs.vector import ListenerVectorEnv, OnePlayerVectorEnv, SpeakerVectorEnv
+from refgame_env.game.players import Ask, Listens, Speaks
 
 
-class _SeatVecEnv(VecEnv):
+class _OnePlayerVecEnv(VecEnv):
     """There is one batched environment behind all the indices, so they share its attributes."""
 
-    def __init__(self, env: SeatVectorEnv) -> None:
+    def __init__(self, env: OnePlayerVectorEnv) -> None:
         self.env = env
         self.dataset = env.dataset
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
-    def reset(self) -> Observation:
+    def reset(self) -> Arrays:
         observation, _ = self.env.reset(seed=self._seeds[0])  # one stream takes one seed
         self._reset_seeds()
         self._reset_options()
@@ -32,11 +32,11 @@ class _SeatVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observation, rewards, dones, _, extra = self.env.step(self._actions)
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in dones]
+        observation, rewards, terminated, truncated, extra = self.env.step(self._actions)
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": cut} for cut in truncated.tolist()]
         for info, final in zip(infos, extra.get("final_obs", ()), strict=False):
-            info["terminal_observation"] = dict(final)
-        return observation, rewards.astype(np.float32), dones, infos
+            info["terminal_observation"] = final.copy()
+        return observation, rewards.astype(np.float32), terminated | truncated, infos
 
     def get_images(self) -> tuple[NDArray[np.uint8], ...]:
         return self.env.render()
@@ -62,8 +62,8 @@ class _SeatVecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
-class SpeakerVecEnv(_SeatVecEnv):
-    """`SpeakerVectorEnv`, for stable-baselines3."""
+class SpeakerVecEnv(_OnePlayerVecEnv):
+    """`SpeakerVectorEnv`, with the same parameters, for stable-baselines3."""
 
     def __init__(
         self,
@@ -76,8 +76,8 @@ class SpeakerVecEnv(_SeatVecEnv):
         super().__init__(SpeakerVectorEnv(dataset, num_envs=num_envs, listener=listener, **options))
 
 
-class ListenerVecEnv(_SeatVecEnv):
-    """`ListenerVectorEnv`, for stable-baselines3."""
+class ListenerVecEnv(_OnePlayerVecEnv):
+    """`ListenerVectorEnv`, with the same parameters, for stable-baselines3."""
 
     def __init__(
         self,

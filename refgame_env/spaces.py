@@ -1,5 +1,6 @@
 """Each role's spaces. Observations are flat Dicts of Boxes, which every RL library can read."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -12,17 +13,23 @@ from refgame_env.data.dataset import Dataset
 from refgame_env.data.gallery import Gallery
 from refgame_env.envs.options import Options
 from refgame_env.game.randomness import KEY_LIMIT
+from refgame_env.game.state import SPEAKER
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES
-
-SPEAKER, LISTENER = "speaker_0", "listener_0"
 
 
 class ObservationSpace(Dict):
-    """Names its dataset, because spaces are all that stable-baselines3 tells a policy."""
+    """Names its dataset, because spaces are all that stable-baselines3 tells a policy.
+
+    Saved policies refer to this class by its path, and fit only a space with the same keys.
+    """
 
     def __init__(self, boxes: dict[str, Space[Any]], dataset_name: str) -> None:
         super().__init__(boxes)
         self.dataset_name = dataset_name
+
+    def contains(self, x: Any) -> bool:
+        """Any mapping will do, such as a vector environment's final observation."""
+        return isinstance(x, Mapping) and super().contains(dict(x))
 
 
 def action_space(role: str, dataset: Dataset) -> Space[Any]:
@@ -44,9 +51,18 @@ def observation_space(role: str, dataset: Dataset, options: Options) -> Dict:
     text = "previous" if role == SPEAKER else "utterance"
     boxes[f"{text}_bytes"] = Box(0, 255, (MAX_TEXT_BYTES,), np.uint8)
     boxes[f"{text}_tokens"] = _integers(0, len(dataset.vocabulary) - 1, dataset.max_tokens)
+    if in_games := options.plays_games(dataset):
+        recorded = dataset.rounds.repetition
+        most = options.repetitions or (1 if recorded is None else int(recorded.max()))
+        boxes |= {
+            "repetition": _integers(1, most),
+            "last_target": _integers(-1, count - 1),
+            "last_choice": _integers(-1, count - 1),
+        }
     if role == SPEAKER:
         # A speaker's own mentions of a picture are limited only by the episode's length.
-        mentions = KEY_LIMIT if options.previous == "own" else int(dataset.rounds.mention.max())
+        is_own = in_games or options.previous == "own"
+        mentions = KEY_LIMIT if is_own else int(dataset.rounds.mention.max())
         boxes |= {
             "round": _integers(0, last_round),
             "target": _integers(0, count - 1),

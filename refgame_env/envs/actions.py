@@ -1,57 +1,48 @@
-"""Checking actions. `tables` is a vector environment's size, or None for a single action."""
+"""Checking actions. `num_envs` is a vector environment's size, or None for a single action."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.data.dataset import Dataset
+from refgame_env.game.players import as_utterances
 from refgame_env.game.utterances import Utterances
-from refgame_env.rules import as_utterances
 from refgame_env.support.errors import RefgameError, brief
 
 
-class SaidTokens(Utterances):
-    """A single action of token ids, which are kept so that the text need not be encoded again."""
-
-    ids: list[int]
-
-
-def parse_utterances(action: Any, dataset: Dataset, tables: int | None) -> Utterances:
-    """A string or at most `max_tokens` token ids; in a batch, one or the other for every table."""
-    if tables is None:
+def parse_utterances(action: Any, dataset: Dataset, num_envs: int | None) -> Utterances:
+    """A string or at most `max_tokens` token ids; in a batch, one or the other for every round."""
+    if num_envs is None:
         if isinstance(action, str):
-            return Utterances([action])
+            return as_utterances([action], 1, "the speaker's action must be")
     elif _is_text(action):
-        return as_utterances(action, tables, "the speaker's action must be")
+        return as_utterances(action, num_envs, "the speaker's action must be")
 
-    batch, width = () if tables is None else (tables,), dataset.max_tokens
+    batch, width = () if num_envs is None else (num_envs,), dataset.max_tokens
     tokens = _integers(action)
     if tokens is None or not tokens.ndim or tokens.shape[:-1] != batch or tokens.shape[-1] > width:
-        wanted = "a string or" if tables is None else f"{tables} strings or {tables} rows of"
+        wanted = "a string or" if num_envs is None else f"{num_envs} strings or {num_envs} rows of"
         raise RefgameError(
             f"the speaker's action must be {wanted} at most {width} token ids, not {brief(action)}"
         )
     _require_below(len(dataset.vocabulary), tokens, "a token id")
-    if batch:
-        return Utterances.from_tokens(tokens, dataset.vocabulary)
-    said = cast("SaidTokens", SaidTokens.from_tokens(tokens[None], dataset.vocabulary))
-    said.ids = tokens.tolist()
-    return said
+    return Utterances.from_tokens(tokens if batch else tokens[None], dataset.vocabulary)
 
 
 def parse_choices(
-    action: Any, dataset: Dataset, tables: int | None, what: str = "the listener's action"
+    action: Any, dataset: Dataset, num_envs: int | None, what: str = "the listener's action"
 ) -> NDArray[np.int64]:
     """[B] places among the candidates."""
-    if tables is None and type(action) in (int, np.int64) and 0 <= action < dataset.candidate_count:
+    count = dataset.candidate_count
+    if num_envs is None and type(action) in (int, np.int64) and 0 <= action < count:
         return np.array([action])  # the usual case, which needs no array to be checked
     choices = _integers(action)
-    if choices is None or choices.shape not in ([(), (1,)] if tables is None else [(tables,)]):
-        wanted = "an integer" if tables is None else f"{tables} integers, one per round"
+    if choices is None or choices.shape not in ([(), (1,)] if num_envs is None else [(num_envs,)]):
+        wanted = "an integer" if num_envs is None else f"{num_envs} integers, one per round"
         raise RefgameError(f"{what} must be {wanted}, not {brief(action)}")
     choices = choices.ravel()
-    _require_below(dataset.candidate_count, choices, "a choice")
+    _require_below(count, choices, "a choice")
     return choices
 
 
@@ -71,6 +62,6 @@ def _integers(action: Any) -> NDArray[np.int64] | None:
 
 
 def _require_below(limit: int, values: NDArray[np.int64], what: str) -> None:
-    outside = values.view(np.uint64) >= limit  # read as unsigned, a negative number is huge
-    if np.count_nonzero(outside):
-        raise RefgameError(f"{what} must be from 0 to {limit - 1}, not {values[outside][0]}")
+    unsigned = values.view(np.uint64)  # in which a negative number is huge
+    if values.size and unsigned.item(worst := unsigned.argmax()) >= limit:
+        raise RefgameError(f"{what} must be from 0 to {limit - 1}, not {values.item(worst)}")

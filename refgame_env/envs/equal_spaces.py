@@ -1,5 +1,6 @@
 """One observation space and one action space for both players, as SuperSuit requires."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from refgame_env.envs.observations import Observation
-from refgame_env.spaces import LISTENER, SPEAKER
+from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.support.errors import RefgameError, brief
 
 
@@ -18,7 +19,15 @@ class EqualSpaces(BaseParallelWrapper):
 
     The other role's keys hold their lowest value, and its part of an action is ignored. Each role's
     own kind of action works too.
+
+    SuperSuit makes its environments by copying one. So a copy that is reset without a seed before
+    it has taken a step draws a seed of its own, rather than play the same rounds as the others.
+
+    Args:
+        env: A parallel environment.
     """
+
+    _is_fresh_copy = False
 
     def __init__(self, env: ParallelEnv) -> None:
         if not isinstance(env, ParallelEnv):
@@ -36,6 +45,9 @@ class EqualSpaces(BaseParallelWrapper):
             raise AttributeError(name)
         return super().__getattr__(name)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _is_fresh_copy=True)
+
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
 
@@ -43,24 +55,24 @@ class EqualSpaces(BaseParallelWrapper):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if seed is None and self._is_fresh_copy:
+            seed = secrets.randbits(63)
+        self._is_fresh_copy = False
         observations, infos = self.env.reset(seed=seed, options=options)
         return self._widen(observations), infos
 
     def step(self, actions: Any) -> Any:
+        self._is_fresh_copy = False
         if isinstance(actions, Mapping):  # anything else is the environment's to refuse
             actions = {agent: self._narrow(agent, action) for agent, action in actions.items()}
         observations, *outcome = self.env.step(actions)
         return self._widen(observations), *outcome
 
     def _widen(self, observations: dict[str, Observation]) -> dict[str, Observation]:
-        return {
-            agent: {
-                name: own[name] if name in own else box.low.copy()
-                for name, box in self._boxes.items()
-            }
-            | {"is_speaker": np.array([agent == SPEAKER], np.int64)}
-            for agent, own in observations.items()
-        }
+        for agent, own in observations.items():
+            own |= {name: box.low.copy() for name, box in self._boxes.items() if name not in own}
+            own["is_speaker"] = np.array([agent == SPEAKER], np.int64)
+        return observations
 
     def _narrow(self, agent: str, action: Any) -> Any:
         is_array = isinstance(action, list | tuple) or getattr(action, "ndim", 0) == 1

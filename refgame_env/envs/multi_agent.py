@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from refgame_env import spaces
 from refgame_env.envs.actions import parse_choices, parse_utterances
+from refgame_env.envs.episodes import Episodes
 from refgame_env.envs.observations import Observation
 from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
-from refgame_env.envs.rendering import render
-from refgame_env.game.state import Game, Hand
-from refgame_env.spaces import LISTENER, SPEAKER
+from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.support.errors import RefgameError, brief, require_integer, require_one_of
 
 
@@ -25,15 +25,16 @@ class _TwoPlayers:
     def __init__(
         self, dataset: DatasetLike = "photobook", *, max_cycles: int | None = None, **options: Any
     ) -> None:
-        """`options` are the fields of `Options`."""
+        parsed = Options.parse(options)
+        self.dataset = parsed.load(dataset)
         if max_cycles is not None:
             require_integer("max_cycles", max_cycles, least=1)
             # PettingZoo expects `max_cycles` alone to decide how long an episode is.
-            options.setdefault("rounds_per_episode", sys.maxsize)
-        self.game = game = Game(dataset, Options.parse(options))
-        self.dataset = game.dataset
+            if parsed.rounds_per_episode is None and not parsed.plays_games(self.dataset):
+                parsed = replace(parsed, rounds_per_episode=sys.maxsize)
+        self.episodes = Episodes(self.dataset, parsed)
         self.max_cycles = max_cycles
-        self.render_mode = game.options.render_mode
+        self.render_mode = parsed.render_mode
         self.metadata = {
             "name": f"{self.dataset.name}_v0",
             "render_modes": list(RENDER_MODES),
@@ -43,13 +44,12 @@ class _TwoPlayers:
         self.possible_agents = [SPEAKER, LISTENER]
         self.agents: list[str] = []
         self.observation_spaces: dict[str, Space[Any]] = {
-            agent: spaces.observation_space(agent, self.dataset, game.options)
+            agent: spaces.observation_space(agent, self.dataset, parsed)
             for agent in self.possible_agents
         }
         self.action_spaces = {
             agent: spaces.action_space(agent, self.dataset) for agent in self.possible_agents
         }
-        self._shown: Hand | None = None
 
     def observation_space(self, agent: str) -> Space[Any]:
         require_one_of("agent", agent, self.possible_agents)
@@ -61,39 +61,46 @@ class _TwoPlayers:
 
     def render(self) -> NDArray[np.uint8] | str | None:
         """The round that the last step played."""
-        return render(self.render_mode, self.dataset, self._shown)
+        return self.episodes.render()
 
     def close(self) -> None:
         """There is nothing to release."""
 
     def _begin(self, seed: int | None) -> None:
-        self.game.reset(seed)
+        self.episodes.reset(seed)
+        self.episodes.shown = self.episodes.game.state
         self.agents = [SPEAKER, LISTENER]
         self._cycles = 0
-        self._shown = self.game.hand
 
     def _take_turn(self, action: Any, ends_cycle: bool) -> tuple[float, bool, bool]:
         """Play the action of whoever is to act. Returns the reward, terminated and truncated."""
-        game, reward = self.game, 0.0
+        episodes, game, reward = self.episodes, self.episodes.game, 0.0
         if game.turn == SPEAKER:
-            game.say(parse_utterances(action, self.dataset, None))
+            episodes.step(parse_utterances(action, self.dataset, None))
         else:
-            reward = game.choose(parse_choices(action, self.dataset, None))
-        self._shown = game.hand
+            episodes.step(parse_choices(action, self.dataset, None))
+            reward = episodes.rewards()
+        episodes.shown = game.state
         self._cycles += ends_cycle
-        terminated = game.finished
+        terminated = episodes.is_over
         truncated = not terminated and self._cycles == self.max_cycles
         if truncated:
             game.turn = None
         elif game.turn is None and not terminated:
-            game.next_round()
+            episodes.next_round()
         if self.render_mode == "human":
             self.render()
         return reward, terminated, truncated
 
 
 class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
-    """A round takes two steps, the speaker's and the listener's. A cycle is one step."""
+    """A round takes two steps, the speaker's and the listener's.
+
+    Args:
+        dataset: A dataset, its name or a folder.
+        max_cycles: Truncates an episode after this many steps.
+        **options: The fields of `Options`.
+    """
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -111,8 +118,7 @@ class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
         dict[str, dict[str, Any]],
     ]:
         """The idle player's action is ignored, and may be left out."""
-        self.game.require_turn()
-        turn = SPEAKER if self.game.turn == SPEAKER else LISTENER
+        turn = self.episodes.require_turn()
         if not isinstance(actions, (dict, Mapping)) or turn not in actions:
             raise RefgameError(
                 f"step() needs a dict with an action for {turn}, not {brief(actions)}"
@@ -128,12 +134,23 @@ class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
             {SPEAKER: {}, LISTENER: {}},
         )
 
+    def swap_partner(self) -> dict[str, Observation]:
+        """Go on with the game as new partners, without its history. Returns new observations."""
+        self.episodes.swap()
+        return self._observe()
+
     def _observe(self) -> dict[str, Observation]:
-        return {SPEAKER: self.game.observe(SPEAKER), LISTENER: self.game.observe(LISTENER)}
+        return {SPEAKER: self.episodes.observe(SPEAKER), LISTENER: self.episodes.observe(LISTENER)}
 
 
 class ReferenceAECEnv(_TwoPlayers, AECEnv):
-    """The speaker and the listener act in turn. A cycle is one round."""
+    """The speaker and the listener act in turn.
+
+    Args:
+        dataset: A dataset, its name or a folder.
+        max_cycles: Truncates an episode after this many rounds.
+        **options: The fields of `Options`.
+    """
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._begin(seed)
@@ -143,20 +160,24 @@ class ReferenceAECEnv(_TwoPlayers, AECEnv):
 
     def observe(self, agent: str) -> Observation:
         require_one_of("agent", agent, self.possible_agents)
-        return self.game.observe(agent)
+        return self.episodes.observe(agent)
 
     def step(self, action: Any) -> None:
-        if self.agents and self.game.turn is None:
+        if self.agents and self.episodes.game.turn is None:
             if action is not None:
                 raise RefgameError("the episode is over, so the only action left is None")
             self._was_dead_step(action)
             return
-        self.game.require_turn()
-        agent = self.agent_selection
+        agent = self.episodes.require_turn()
         outcome = self._take_turn(action, ends_cycle=agent == LISTENER)
         self._cumulative_rewards[agent] = 0.0
         self._record(*outcome)
         self.agent_selection = LISTENER if agent == SPEAKER else SPEAKER
+
+    def swap_partner(self) -> None:
+        """Go on with the game as new partners, without its history."""
+        self.episodes.swap()
+        self.agent_selection = SPEAKER
 
     def _record(self, reward: float, terminated: bool, truncated: bool) -> None:
         self.rewards = dict.fromkeys(self.agents, reward)

@@ -16,20 +16,26 @@ DatasetLike = Dataset | str | PathLike[str]
 
 @dataclass(frozen=True)
 class Options:
+    """What every environment takes, as keywords."""
+
     split: str = "train"
+    """The rounds to play."""
     domain: str | None = None
     """None plays every domain."""
-    rounds_per_episode: int | Literal["all"] = 1
-    """With "all", an episode is the split exactly once."""
+    rounds_per_episode: int | Literal["all"] | None = None
+    """A number, or "all": the split exactly once. By default, one round or one whole game."""
     previous: Literal["human", "none", "own"] = "human"
-    """The previous mention: the dataset's, none, or the speaker's own in this episode."""
+    """The previous mention: the dataset's, none, or the speaker's own, as it is in games."""
     observation: Literal["features", "indices", "pixels"] = "features"
     """What an observation holds of the candidates, beside their indices."""
     picture_size: int = 64
     """The side of a picture in pixel observations."""
     render_mode: str | None = None
+    """Either "ansi" for text, "rgb_array" for a picture, or "human" to print the text at each step."""
     encoder: str | None = None
     """The encoder of a dataset of photos that is given by name or as a folder."""
+    repetitions: int | None = None
+    """Makes an episode a game: the same candidates, each the target once per repetition."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.split, str):  # a dataset would take None for its test split
@@ -37,7 +43,11 @@ class Options:
         require_one_of("previous", self.previous, ("human", "none", "own"))
         require_one_of("observation", self.observation, ("features", "indices", "pixels"))
         require_integer("picture_size", self.picture_size, least=1)
-        if self.rounds_per_episode != "all":
+        if self.repetitions is not None:
+            require_integer("repetitions", self.repetitions, least=1)
+            if self.rounds_per_episode is not None:
+                raise RefgameError("with repetitions an episode is a game; drop rounds_per_episode")
+        if self.rounds_per_episode not in ("all", None):
             require_integer('rounds_per_episode, unless "all",', self.rounds_per_episode, least=1)
         if self.render_mode is not None:
             require_one_of("render_mode", self.render_mode, RENDER_MODES)
@@ -47,6 +57,11 @@ class Options:
         for name in given:
             require_one_of("option", name, [field.name for field in fields(cls)])
         return cls(**given)
+
+    def plays_games(self, dataset: Dataset) -> bool:
+        """Whether an episode is a game: one made with `repetitions`, or one that people played."""
+        is_replay = dataset.rounds.game is not None and self.rounds_per_episode is None
+        return is_replay or self.repetitions is not None
 
     def load(self, dataset: DatasetLike) -> Dataset:
         if not isinstance(dataset, Dataset | str | PathLike):

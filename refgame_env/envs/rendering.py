@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from refgame_env.data.dataset import Dataset
-from refgame_env.game.state import Hand
+from refgame_env.game.state import State
+from refgame_env.game.utterances import NO_CHOICE
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import printable
 
@@ -32,21 +33,26 @@ class Scene(NamedTuple):
     choice: int | None
 
     @classmethod
-    def of(cls, dataset: Dataset, hand: Hand, table: int) -> "Scene":
-        rounds = hand.rounds
-        domain, mention = dataset.domains[rounds.domain[table]], rounds.mention[table]
+    def of(cls, dataset: Dataset, state: State, row: int) -> "Scene":
+        rounds, said = state.rounds, state.utterances
+        domain, mention = dataset.domains[rounds.domain[row]], rounds.mention[row]
+        stage = f"mention {mention}"
+        if rounds.repetition is not None:
+            stage = f"repetition {rounds.repetition[row]}"
         return cls(
-            title=printable(f"{dataset.name} · {domain} · mention {mention}"),
-            images=rounds.images[table].tolist(),
-            target=int(rounds.target[table]),
-            utterance=None if hand.utterances is None else printable(hand.utterances.texts[table]),
-            choice=None if hand.choices is None else int(hand.choices[table]),
+            title=printable(f"{dataset.name} · {domain} · {stage}"),
+            images=rounds.images[row].tolist(),
+            target=int(rounds.target[row]),
+            utterance=None if said is None else printable(said.texts[row]),
+            choice=None if state.choices is None else int(state.choices[row]),
         )
 
     @property
     def verdict(self) -> str:
         if self.choice is None:
             return "speaker's turn" if self.utterance is None else "listener's turn"
+        if self.choice == NO_CHOICE:
+            return "failed"
         return "correct" if self.choice == self.target else "wrong"
 
     def label(self, place: int) -> str:
@@ -55,13 +61,13 @@ class Scene(NamedTuple):
 
 
 def render(
-    mode: str | None, dataset: Dataset, hand: Hand | None, table: int = 0
+    mode: str | None, dataset: Dataset, state: State | None, row: int = 0
 ) -> NDArray[np.uint8] | str | None:
     if mode is None:
         raise RefgameError('to render, make the environment with render_mode="ansi" or "rgb_array"')
-    if hand is None:
+    if state is None:
         raise RefgameError("there is nothing to render yet; call reset() first")
-    scene = Scene.of(dataset, hand, table)
+    scene = Scene.of(dataset, state, row)
     if mode == "rgb_array":
         return draw(dataset, scene)
     if mode == "ansi":

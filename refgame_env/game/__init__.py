@@ -1,1 +1,1 @@
-"""The game itself: rounds, utterances, views, and the state of play."""
+"""The game itself. Begin with `state.py`, the rules, and `driver.py`, which plays by them."""

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from refgame_env.game.randomness import derive
 
 Rows = slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
 
@@ -27,13 +30,19 @@ class Rounds:
     """[B] the text of the target's previous mention, or ""."""
     keys: NDArray[np.int64]
     """[B] the source of all of a round's randomness, set when it is dealt."""
+    game: NDArray[np.int64] | None = None
+    """[B] the game that each round belongs to, if any. A game's rounds are in the order played."""
+    repetition: NDArray[np.int64] | None = None
+    """[B] in games, which pass over the pictures this is, from 1."""
+    partner: NDArray[np.int64] | None = None
+    """[B] in games whose partners change, a number for each pair of players."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: Rows | int) -> "Rounds":
-        index = [rows] if isinstance(rows, int | np.integer) else rows
-        return Rounds(**{name: column[index] for name, column in vars(self).items()})
+        index = [rows] if isinstance(rows, (int, np.integer)) else rows
+        return _of({name: c[index] for name, c in vars(self).items() if c is not None})
 
     @property
     def target_image(self) -> NDArray[np.int64]:
@@ -41,7 +50,38 @@ class Rounds:
         return self.images[np.arange(len(self)), self.target]
 
     def copy(self) -> "Rounds":
-        return Rounds(**{name: column.copy() for name, column in vars(self).items()})
+        return _of({name: c.copy() for name, c in vars(self).items() if c is not None})
 
     def without_previous(self) -> "Rounds":
         return replace(self, previous=np.full(len(self), "", object))
+
+    def without_games(self) -> "Rounds":
+        """The same rounds, each to be played by itself."""
+        return replace(self, game=None, repetition=None, partner=None)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Rounds"]) -> "Rounds":
+        names = [name for name, column in vars(parts[0]).items() if column is not None]
+        return _of({name: np.concatenate([vars(part)[name] for part in parts]) for name in names})
+
+
+def deal(rounds: Rounds, seed: int, visit: int | NDArray[np.int64] = 0) -> Rounds:
+    """Shuffle the candidates of rounds as stored, and key each by (seed, round, visit)."""
+    keys = derive(seed, rounds.ids, visit)
+    if rounds.game is not None and rounds.repetition is not None:
+        # A game can use one row of its dataset many times, and each time is shuffled afresh.
+        keys = derive(keys, rounds.game, rounds.repetition, rounds.target_image)
+    order = derive(keys[:, None], np.arange(rounds.images.shape[1])).argsort(axis=1)
+    return replace(
+        rounds,
+        images=np.take_along_axis(rounds.images, order, axis=1),
+        target=(order == rounds.target[:, None]).argmax(axis=1),
+        keys=keys,
+    )
+
+
+def _of(columns: dict[str, Any]) -> Rounds:
+    """`Rounds(**columns)` in a third of the time, which an environment pays at every step."""
+    rounds = object.__new__(Rounds)
+    object.__setattr__(rounds, "__dict__", columns)
+    return rounds
