@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env import rules
 from refgame_env.data.gallery import Gallery
 from refgame_env.envs.observations import listener_view, speaker_view
-from refgame_env.game.utterances import Utterances
-from refgame_env.game.views import ListenerView, SpeakerView
+from refgame_env.game.players import ask_listener, ask_speaker
+from refgame_env.game.utterances import NO_CHOICE, Utterances
+from refgame_env.game.views import ListenerView, SpeakerView, View
 from refgame_env.support.errors import RefgameError
 
 if TYPE_CHECKING:
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from refgame_agents.speaker_kit import SpeakerKit
 
 Observation = Mapping[str, NDArray[Any]]
+
+_THE_RIGHT_LOOP = (
+    "give act() the very observation that the environment returned, not a copy: "
+    "env.step({name: players[name].act(observations[name]) for name in env.agents})"
+)
 
 
 def require_pictures(agent: str, gallery: Gallery) -> None:
@@ -30,6 +35,8 @@ class _Agent(ABC):
     kit: "Kit"
     fingerprint: ClassVar[str | None] = None
     """Set this to have what depends on a plug-in cached, and change it when that would change."""
+    keeps_games_apart: ClassVar[bool] = False
+    """Set this if `observe` keeps what it learns by `view.games`, so that games can be batched."""
 
     @staticmethod  # noqa: B027
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
@@ -37,12 +44,33 @@ class _Agent(ABC):
 
     @property
     def gallery_tag(self) -> int:
-        """Lets an environment refuse a partner that was made for another dataset."""
+        """Lets a game refuse a player that was made for another dataset."""
         return self.kit.gallery.tag
+
+    @property
+    def candidate_count(self) -> int:
+        """That of its dataset, which an error mentions if it cannot play another number."""
+        return self.kit.workbench.dataset.candidate_count
+
+    def reset(self) -> None:  # noqa: B027
+        """Begin with a new partner: forget all that `observe` has learned."""
+
+    def _begin_turn(self, observation: Observation, view: View) -> None:
+        """Through `act`, an agent tells a new partner by a game with no history."""
+        if "repetition" not in observation:
+            return
+        if getattr(observation, "history", None) is None:
+            raise RefgameError(f"this observation has lost its game's history; {_THE_RIGHT_LOOP}")
+        if not view.history[0]:
+            self.reset()
 
 
 class Speaker(_Agent):
-    """Built as `Class(kit, **options)`, once per seed and audience. Write `speak`."""
+    """Built as `Class(kit, **options)`, once per seed and audience. Write `speak`.
+
+    Args:
+        kit: The data, the language model and the listener as a black box.
+    """
 
     kit: "SpeakerKit"
     oracle: ClassVar[bool] = False
@@ -50,7 +78,7 @@ class Speaker(_Agent):
     told_audience: ClassVar[bool] = True
     """If false, the kit neither names the listener nor lets the speaker ask it."""
 
-    _awaiting_choice: tuple[SpeakerView, Utterances] | None = None
+    _unobserved: tuple[SpeakerView, Utterances, int] | None = None
 
     def __init__(self, kit: "SpeakerKit") -> None:
         self.kit = kit
@@ -62,33 +90,49 @@ class Speaker(_Agent):
     def observe(
         self, view: SpeakerView, utterances: Utterances, choices: NDArray[np.int64]
     ) -> None:
-        """Override this to learn while playing. Such a speaker plays one round at a time."""
-
-    def reset(self) -> None:
-        """Forget all that `observe` has learned."""
+        """Override this to learn from each round: `view.target` was meant, and `choices` chosen."""
 
     @classmethod
     def learns_while_playing(cls) -> bool:
         return cls.observe is not Speaker.observe
 
     def act(self, observation: Observation) -> str:
-        """The action for an environment's observation."""
-        if self._awaiting_choice:
-            view, utterances = self._awaiting_choice
-            if observation["last_round"].item() == view.rounds.ids.item():
-                self._awaiting_choice = None
-                self.observe(view, utterances, observation["last_choice"].copy())
+        """The action for an environment's observation. The game then calls `observe`."""
+        if self._unobserved:
+            self._observe_last_choice(observation, *self._unobserved)
         if not observation["my_turn"].item():
             return ""
         view = speaker_view(self.kit.gallery, observation)
-        utterances = rules.speak(self, view.gallery, view.rounds)
-        if self.learns_while_playing():
-            self._awaiting_choice = view, utterances
+        self._begin_turn(observation, view)
+        utterances = ask_speaker(self, view)
+        if (answers := getattr(observation, "answers", None)) is not None:
+            answers.append((self, utterances))
+        elif utterances.errors:
+            raise RefgameError(f"{utterances.errors[0]}. To lose the round, {_THE_RIGHT_LOOP}")
+        elif self.learns_while_playing():
+            self._unobserved = view, utterances, observation["last_round"].item()
         return utterances.texts[0]
+
+    def _observe_last_choice(
+        self, observation: Observation, view: SpeakerView, utterances: Utterances, before: int
+    ) -> None:
+        """The game cannot reach an agent that was given bare arrays, but the next ones may tell."""
+        last_round, is_my_turn = observation["last_round"].item(), observation["my_turn"].item()
+        if not is_my_turn and last_round == before:  # the listener may be yet to choose
+            return
+        self._unobserved = None
+        if last_round != view.rounds.ids.item():
+            raise RefgameError(f"the speaker was never shown its last choice; {_THE_RIGHT_LOOP}")
+        if (choices := np.array(observation["last_choice"], np.int64).ravel()) != NO_CHOICE:
+            self.observe(view, utterances, choices)
 
 
 class Listener(_Agent):
-    """Built as `Class(kit, **options)`, once per seed and domain. Write `listen`."""
+    """Built as `Class(kit, **options)`, once per seed and domain. Write `listen`.
+
+    Args:
+        kit: Its domain, and the data that it may learn from.
+    """
 
     has_domain: ClassVar[bool] = True
     """If false, one listener plays all domains, and there is no IND or OOD."""
@@ -98,11 +142,31 @@ class Listener(_Agent):
 
     @abstractmethod
     def listen(self, view: ListenerView) -> Any:
-        """Scores [B, K], as a NumPy array or a torch tensor. The highest is the choice."""
+        """Scores [B, K], as NumPy, torch or `Scores`. The highest is the choice."""
+
+    def observe(
+        self, view: ListenerView, targets: NDArray[np.int64], choices: NDArray[np.int64]
+    ) -> None:
+        """Override this to learn from each round: `targets` were meant, and `choices` chosen."""
+
+    @classmethod
+    def learns_while_playing(cls) -> bool:
+        return cls.observe is not Listener.observe
 
     def act(self, observation: Observation) -> int:
-        """The action for an environment's observation."""
+        """The action for an environment's observation. The game then calls `observe`."""
         if not observation["my_turn"].item():
             return 0
         view = listener_view(self.kit.gallery, observation)
-        return rules.choose(rules.listen(self, view.gallery, view.images, view.utterances)).item()
+        self._begin_turn(observation, view)
+        if getattr(observation, "is_lost", False):
+            return 0
+        answers = getattr(observation, "answers", None)
+        if answers is None and self.learns_while_playing():
+            raise RefgameError(f"the listener could not be shown the target; {_THE_RIGHT_LOOP}")
+        scores = ask_listener(self, view)
+        if answers is not None:
+            answers.append((self, scores))
+        elif scores.errors:
+            raise RefgameError(f"{scores.errors[0]}. To lose the round, {_THE_RIGHT_LOOP}")
+        return max(scores.choices.item(), 0)

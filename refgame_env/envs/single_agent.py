@@ -10,6 +10,7 @@ from refgame_env.envs.episodes import Episodes
 from refgame_env.envs.observations import Observation
 from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
 from refgame_env.game.players import Ask, Listens, Speaks
+from refgame_env.game.schedule import said_by_people
 from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.game.views import SpeakerView
 from refgame_env.spaces import action_space, observation_space
@@ -103,7 +104,7 @@ class _People:
         self._dataset = dataset
 
     def speak(self, view: SpeakerView) -> list[str]:
-        return self._dataset.said_in(view.rounds)
+        return said_by_people(self._dataset, view.rounds)
 
 
 def _require_partner(role: str, partner: Any) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_env.data.dataset import Dataset
 from refgame_env.game.randomness import derive, derive_seed
 from refgame_env.game.rounds import Rounds, deal
 from refgame_env.support.errors import RefgameError, require_integer
@@ -21,6 +22,14 @@ def repeat(rounds: Rounds, repetitions: int) -> Rounds:
     candidates came from. The games have negative numbers, unlike those that people played.
     """
     return _Repeater(rounds, repetitions).games(slice(None))
+
+
+def said_by_people(dataset: Dataset, rounds: Rounds) -> list[str]:
+    """The dataset's utterance for each round, or "" where `repeat` found none for its target."""
+    texts = dataset.utterances[rounds.ids]
+    if rounds.repetition is not None:
+        texts[dataset.rounds[rounds.ids].target_image != rounds.target_image] = ""
+    return texts.tolist()
 
 
 def swap_partner(games: Rounds, after: int) -> Rounds:

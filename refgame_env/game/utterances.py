@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,13 +26,15 @@ class Trace(NamedTuple):
     """[S, H] the decoder's initial state behind each utterance."""
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a chat model answered, before it was read as an utterance or a choice."""
 
     text: str
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     finish_reason: str | None = None
+    id: str | None = None
+    """One cached reply can serve several rounds, so a total counts each id once."""
 
 
 class Utterances:
@@ -233,7 +236,7 @@ def _as_replies(replies: Sequence[Sequence[Reply]], count: int) -> list[Sequence
     lists = _one_per_round("replies", replies, count)
     if not all(isinstance(r, Sequence) and all(isinstance(x, Reply) for x in r) for r in lists):
         raise RefgameError("replies must hold a list of Reply for each round")
-    return [[reply._replace(text=_storable(reply.text)) for reply in own] for own in lists]
+    return [[msgspec.structs.replace(r, text=_storable(r.text)) for r in own] for own in lists]
 
 
 def _storable(text: str) -> str:
