@@ -65,7 +65,7 @@ class Episodes:
         elif self.options.rounds_per_episode == "all":
             self._rounds.finish_pass()
         # A partner that was reset for each one-round episode could never learn.
-        if is_first or self._games or self._length > 1:
+        if is_first or self._games or self._length > 1 or self.options.previous == "own":
             self.game.reset()
         self._played, self.is_over = 0, False
         self.next_round()

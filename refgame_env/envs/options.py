@@ -31,7 +31,7 @@ class Options:
     picture_size: int = 64
     """The side of a picture in pixel observations."""
     render_mode: str | None = None
-    """Either "ansi" for text, "rgb_array" for a picture, or "human" to print the text at each step."""
+    """Text for "ansi", a picture for "rgb_array"; "human" prints the text at each step."""
     encoder: str | None = None
     """The encoder of a dataset of photos that is given by name or as a folder."""
     repetitions: int | None = None

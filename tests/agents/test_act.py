@@ -70,10 +70,7 @@ def test_a_learning_speaker_gets_each_choice_once_through_act(zoo):
     env = shapes_v0.parallel_env(rounds_per_episode=6)
     played = [(s["round"].item(), u, c) for s, u, c, _ in play_episode(env, speaker, listener)]
     assert [text for _, text, _ in played] == [f"after {count}" for count in range(6)]
-    assert speaker.seen == played[:-1]
-    for _ in range(2):  # the last choice is in the episode's final observation
-        speaker.act(env.game.observe("speaker_0"))
-        assert speaker.seen == played
+    assert speaker.seen == played
 
 
 def test_a_learning_speaker_gets_the_choices_of_one_round_episodes(zoo):
@@ -84,7 +81,7 @@ def test_a_learning_speaker_gets_the_choices_of_one_round_episodes(zoo):
         for seed in (0, None, None, None)
         for shown, text, choice, _ in play_episode(env, speaker, listener, seed)
     ]
-    assert speaker.seen == played[:-1]
+    assert speaker.seen == played
 
 
 def test_a_learning_speaker_gets_each_choice_once_in_the_benchmark(zoo, monkeypatch):

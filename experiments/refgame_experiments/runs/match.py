@@ -1,7 +1,8 @@
 """One speaker against each of a seed's listeners: the benchmark's unit of work and of caching."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -10,20 +11,21 @@ import msgspec
 import numpy as np
 
 from refgame_env import rules
+from refgame_env.data.dataset import Dataset
+from refgame_env.game.players import AgentError, Recorded, learns, tell
 from refgame_env.game.randomness import derive
 from refgame_env.game.rounds import Rounds
-from refgame_env.game.utterances import Utterances
-from refgame_env.game.views import SpeakerView
+from refgame_env.game.schedule import games_of
+from refgame_env.game.utterances import NO_CHOICE
 from refgame_env.support.cache import Arrays, cached
 from refgame_env.support.fingerprints import digest
-from refgame_env.support.progress import progress
+from refgame_env.support.progress import note, printable, progress
 from refgame_experiments.runs.records import to_records
 
 if TYPE_CHECKING:
     from refgame_agents import Listener, Speaker, Zoo
     from refgame_agents.loading.loader import Recipe
 
-BATCH = 1024
 ROUNDS_WITH_H0 = 500
 
 
@@ -39,76 +41,120 @@ class Match:
 
 
 def play_match(
-    zoo: "Zoo", speaker: "Recipe[Speaker]", listener: "Recipe[Listener]", rounds: Rounds
+    zoo: "Zoo",
+    speaker: "Recipe[Speaker]",
+    listener: "Recipe[Listener]",
+    rounds: Rounds,
+    recall: bool = True,
 ) -> Match:
-    """Play dealt rounds, unless the cache holds the result."""
+    """Play dealt rounds, unless the cache holds the result. `recall` is `Game`'s."""
     key = None
     if speaker.key and listener.key:
         agents = speaker.name, speaker.key, listener.name, listener.key
-        played = digest(rounds.ids.tolist(), rounds.previous.tolist())
+        played = digest([c.tolist() for c in vars(rounds).values() if c is not None], recall)
         key = zoo.workbench.key(__name__, agents, played, zoo.settings, zoo.kit_key)
-    arrays = dict(cached("match", key, lambda: _play(zoo, speaker, listener, rounds)))
+    arrays = dict(cached("match", key, lambda: _play(zoo, speaker, listener, rounds, recall)))
     lines, facts = arrays.pop("lines").tobytes(), msgspec.json.decode(arrays.pop("facts").tobytes())
+    if failures := facts["failures"]:
+        note(f"seed {zoo.seed}: {speaker.name} with {listener.name}: {failures}")
     return Match(zoo.seed, speaker.name, lines, arrays, facts)
 
 
+def order_played(rounds: Rounds, speaker: type, listener: type) -> Rounds:
+    """Dealt rounds in the order of one listener's lines."""
+    if rounds.game is not None:
+        return rounds[np.concatenate(games_of(rounds))]
+    if learns(speaker) or learns(listener):  # shuffled, as a split is stored domain by domain
+        return rounds[derive(rounds.keys, "order").argsort()]
+    return rounds
+
+
 def _play(
-    zoo: "Zoo", recipe: "Recipe[Speaker]", listener_recipe: "Recipe[Listener]", rounds: Rounds
+    zoo: "Zoo",
+    recipe: "Recipe[Speaker]",
+    listener_recipe: "Recipe[Listener]",
+    rounds: Rounds,
+    recall: bool,
 ) -> Arrays:
-    gallery, encoder = zoo.dataset.gallery, msgspec.json.Encoder()
-    domains = zoo.dataset.domains if listener_recipe.cls.has_domain else [None]
-    with_h0 = set(rounds.ids[derive("h0", rounds.ids).argsort()[:ROUNDS_WITH_H0]].tolist())
-    lines: list[bytes] = []
-    h0_columns: dict[str, list[Any]] = {"line": [], "step": [], "h0": []}
-    choices_seen, seconds = [], []
-    said_to_all: list[Utterances] = []
+    dataset, encoder = zoo.dataset, msgspec.json.Encoder()
+    rounds = order_played(rounds, recipe.cls, listener_recipe.cls)
+    domains = dataset.domains if listener_recipe.cls.has_domain else [None]
+    names = {"speaker": recipe.name, "listener": listener_recipe.name}
+    transcripts: list[rules.Transcript] = []
+    lines, choices_seen, seconds = [], Counter[str](), 0.0
+    said_to_all: Recorded | None = None
 
     for domain in domains:
         listener = zoo.build_listener(listener_recipe, domain)
         kit = zoo.speaker_kit(recipe, listener_recipe, domain)
         speaker = recipe.build(kit)
-        speaker.reset()
-        learns = speaker.learns_while_playing()
-        name, started, said = domain or listener_recipe.name, perf_counter(), []
-        with progress(f"seed {zoo.seed}: {recipe.name} speaks to {name}", len(rounds)) as advance:
-            for index, batch in enumerate(_batches(rounds, learns)):
-                utterances = (
-                    said_to_all[index] if said_to_all else rules.speak(speaker, gallery, batch)
-                )
-                said.append(utterances)
-                scores = rules.listen(listener, gallery, batch.images, utterances)
-                transcript = rules.Transcript(batch, utterances, scores)
-                if learns:
-                    speaker.observe(
-                        SpeakerView(gallery, batch.copy()), utterances, transcript.choices
-                    )
-                    kit.choices_seen["playing"] += len(batch)
-                for row, trace in enumerate(utterances.traces or []):
-                    if batch.ids[row] in with_h0:
-                        h0_columns["line"] += [len(lines) + row] * len(trace.h0)
-                        h0_columns["step"] += range(len(trace.h0))
-                        h0_columns["h0"] += list(trace.h0.astype(np.float32))
-                records = to_records(zoo.dataset, zoo.seed, recipe.name, name, transcript)
-                lines += (encoder.encode(record) + b"\n" for record in records)
-                advance(len(batch))
-        choices_seen.append(kit.choices_seen)
-        seconds.append(perf_counter() - started)
+        name, started = domain or listener_recipe.name, perf_counter()
+        with (
+            progress(f"seed {zoo.seed}: {recipe.name} speaks to {name}", len(rounds)) as advance,
+            _naming(names, dataset),
+        ):
+            tell("speaker", speaker, "reset")
+            tell("listener", listener, "reset")
+            played = rules.play(
+                said_to_all or speaker, listener, dataset.gallery, rounds, recall, advance
+            )
+            tell("listener", listener, "reset")  # the zoo has just one, which others will ask
+        transcripts.append(played)
+        lines.append(encoder.encode_lines(to_records(dataset, zoo.seed, recipe.name, name, played)))
+        seconds += perf_counter() - started
+        choices_seen += kit.choices_seen
+        if learns(speaker):
+            choices_seen["playing"] += int(np.count_nonzero(played.choices != NO_CHOICE))
         # A repeatable speaker that never looked at its audience would say the same to the next.
-        if recipe.key and not learns and not kit.audience_consulted:
-            said_to_all = said
+        elif recipe.key and not kit.audience_consulted and rounds.game is None:
+            said_to_all = Recorded(rounds, played.utterances)
 
-    total: Counter[str] = sum(choices_seen, Counter())
     facts = {
-        "choices_seen": {split: count / len(domains) for split, count in total.items()},
-        "playing_seconds": sum(seconds),
+        "choices_seen": {split: count / len(domains) for split, count in choices_seen.items()},
+        "playing_seconds": seconds,
+        "failures": _describe_failures(dataset, transcripts),
     }
-    return {name: np.array(column) for name, column in h0_columns.items()} | {
+    return _sample_h0(transcripts) | {
         "lines": np.frombuffer(b"".join(lines), np.uint8),
         "facts": np.frombuffer(encoder.encode(facts), np.uint8),
     }
 
 
-def _batches(rounds: Rounds, one_at_a_time: bool) -> Iterator[Rounds]:
-    if one_at_a_time:  # shuffled, as a split is stored domain by domain
-        return (rounds[row] for row in derive(rounds.keys, "order").argsort().tolist())
-    return (rounds[start : start + BATCH] for start in range(0, len(rounds), BATCH))
+@contextmanager
+def _naming(names: dict[str, str], dataset: Dataset) -> Iterator[None]:
+    """Have a crash name the agent and the round as the run's files do."""
+    try:
+        yield
+    except AgentError as error:
+        error.name = names[error.role]
+        error.rounds = dataset.round_names[np.array(error.rounds, int)].tolist()
+        raise
+
+
+def _describe_failures(dataset: Dataset, transcripts: Sequence[rules.Transcript]) -> str | None:
+    failures = [
+        (played.rounds.ids[row], error)
+        for played in transcripts
+        for row, error in enumerate(played.errors or ())
+        if error
+    ]
+    if not failures:
+        return None
+    (row, error), total = failures[0], sum(len(played.rounds) for played in transcripts)
+    return (
+        f"{len(failures):,} of {total:,} rounds failed and are lost. "
+        f"The first is {dataset.round_names[row]} ({printable(error)})"
+    )
+
+
+def _sample_h0(transcripts: Sequence[rules.Transcript]) -> Arrays:
+    rounds = transcripts[0].rounds
+    rows = np.sort(derive("h0", rounds.ids).argsort()[:ROUNDS_WITH_H0]).tolist()
+    steps = [
+        (place * len(rounds) + row, step, h0.astype(np.float32))
+        for place, played in enumerate(transcripts)
+        if (traces := played.utterances.traces)
+        for row in rows
+        for step, h0 in enumerate(traces[row].h0)
+    ]
+    return {name: np.array([s[i] for s in steps]) for i, name in enumerate(("line", "step", "h0"))}
