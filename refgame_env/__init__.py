@@ -6,7 +6,7 @@ The stable-baselines3 environments do, and so are imported from `refgame_env.sb3
 import gymnasium
 import pettingzoo
 
-from refgame_env import photobook_v0, shapes_v0, shapeworld_v0
+from refgame_env import colors_v0, photobook_v0, shapes_v0, shapeworld_v0
 from refgame_env.data import load_dataset
 from refgame_env.data.dataset import Chain, Dataset, Mention
 from refgame_env.data.gallery import Gallery
@@ -52,6 +52,7 @@ __all__ = [
     "Transcript",
     "Utterances",
     "Vocabulary",
+    "colors_v0",
     "listener_view",
     "load_dataset",
     "photobook_v0",
@@ -60,7 +61,7 @@ __all__ = [
     "speaker_view",
 ]
 
-for _name in ("photobook", "shapes", "shapeworld"):
+for _name in ("colors", "photobook", "shapes", "shapeworld"):
     pettingzoo.register("parallel", f"refgame/{_name}-v0", f"refgame_env.{_name}_v0:parallel_env")
     pettingzoo.register("aec", f"refgame/{_name}-v0", f"refgame_env.{_name}_v0:env")
 for _role in ("Speaker", "Listener"):

@@ -43,10 +43,10 @@ class AgentError(RefgameError):
         self.role, self.name, self.problem, self.rounds = role, name, problem, rounds
 
     def __str__(self) -> str:
-        where = f" in round {self.rounds[0]}" if self.rounds else ""
+        where = f", in round {self.rounds[0]}" if self.rounds else ""
         if len(self.rounds) > 1:
             where += f" or one of the {len(self.rounds) - 1:,} played with it"
-        return f"the {self.role} {self.name} stopped{where}: {self.problem}"
+        return f"{self.problem} (the {self.role} {self.name}{where})"
 
 
 class Recorded:
@@ -165,7 +165,7 @@ def _blame(
         problem = f"{type(error).__name__}: {' '.join(str(error).split())}"
     usual = getattr(agent, "candidate_count", None)
     if view is not None and usual not in (None, count := view.images.shape[-1]):
-        problem = f"it was built for {usual} candidates, and was shown {count} ({problem})"
+        problem = f"it was built for {usual} candidates, and was shown {count}: {problem}"
     ids = [] if rounds is None else rounds.ids.tolist()
     # With the agent's own frames, so that a command can point to the line of a plug-in.
     blamed = AgentError(role, type(agent).__name__, problem, ids)
