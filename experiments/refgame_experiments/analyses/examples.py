@@ -26,7 +26,7 @@ from refgame_experiments.table import Table
 _TITLE = "Figure 5: examples of adaptation"
 _PER_OUTCOME = 2
 _THUMBNAIL = (320, 240)
-_WIDTH, _LINES = 66, 3
+_WIDTH, _LINES = 60, 3
 _LINE_HEIGHT, _PICTURE_HEIGHT = 0.165, 1.2  # inches
 
 

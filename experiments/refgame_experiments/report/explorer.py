@@ -1,6 +1,7 @@
 """What the explorer shows: as much of a seeded sample, with its pictures, as there is room for."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -19,8 +20,13 @@ _BYTES_PER_PIXEL = 0.4
 """Of a square of that side: about twice what a photo takes, which leaves room for the text."""
 
 
-def explorer_data(run: Run, count: int, seed: int, room: int) -> dict[str, Any]:
-    """At most `count` rounds, in less than `room` bytes of the page."""
+def explorer_data(
+    run: Run, shorten: Callable[[str], str], count: int, seed: int, room: int
+) -> dict[str, Any]:
+    """At most `count` rounds, in less than `room` bytes of the page.
+
+    `shorten` takes the folders out of a name.
+    """
     matrix = next(iter(run.results["summary"].values()))["matrix"]
     per_cell = math.ceil(count / sum(map(len, matrix.values())))
     situations = sample_situations(run.records(), per_cell, seed)[:count]
@@ -30,9 +36,10 @@ def explorer_data(run: Run, count: int, seed: int, room: int) -> dict[str, Any]:
     for situation in situations:
         if len(places) >= _MOST_PICTURES:
             break
-        rounds.append(_round(situation, places))
+        rounds.append(_round(situation, places, shorten))
         pictures_needed.append(len(places))
     pictures, problem = _pictures(run, list(places), room)
+    pictures = [picture | {"name": shorten(picture["name"])} for picture in pictures]
     if problem:
         note(f"the report shows names in place of pictures: {problem}")
 
@@ -50,22 +57,24 @@ def explorer_data(run: Run, count: int, seed: int, room: int) -> dict[str, Any]:
     return data
 
 
-def _round(situation: Situation, places: dict[str, int]) -> dict[str, Any]:
+def _round(
+    situation: Situation, places: dict[str, int], shorten: Callable[[str], str]
+) -> dict[str, Any]:
     """Gives each picture that is new to `places` the next place."""
     first = next(iter(situation.values()))
     return {
-        "id": first.round_id,
+        "id": shorten(first.round_id),
         "seed": first.seed,
-        "listener": first.listener,
+        "listener": shorten(first.listener),
         "domain": first.domain,
         "mention": first.mention,
-        "plays": [_play(record, places) for record in situation.values()],
+        "plays": [_play(record, places, shorten) for record in situation.values()],
     }
 
 
-def _play(record: Record, places: dict[str, int]) -> dict[str, Any]:
+def _play(record: Record, places: dict[str, int], shorten: Callable[[str], str]) -> dict[str, Any]:
     return {
-        "speaker": record.speaker,
+        "speaker": shorten(record.speaker),
         "candidates": [places.setdefault(name, len(places)) for name in record.candidates],
         "target": record.target,
         "choice": record.choice,

@@ -1,14 +1,16 @@
 """The report's tables, matrices and figures, as pieces of HTML."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 from markupsafe import Markup
 from PIL import Image
 
 from refgame_experiments.render.outputs import SavedOutput, read_outputs
+from refgame_experiments.render.paths import map_texts
 from refgame_experiments.run import Run
 from refgame_experiments.runs.folder import ANALYSIS
 from refgame_experiments.runs.tables import run_tables
@@ -16,8 +18,11 @@ from refgame_experiments.table import Table
 from refgame_experiments.web.pages import templates
 from refgame_experiments.web.pictures import data_url, webp
 
+Output = TypeVar("Output", Table, SavedOutput)
+
 _SPREAD = re.compile(r"(?<=\d) (?=± \d|\[[-+]?\d)")
 _WIDEST_FIGURE = 1800
+_LONGEST_LABEL = 21
 
 
 class Piece(NamedTuple):
@@ -32,19 +37,25 @@ class Section(NamedTuple):
     """How many more there was no room for."""
 
 
-def sections(run: Run, room: int) -> dict[str, Section]:
-    """Together they take at most `room` bytes."""
-    # The tables by listener are the matrices, which get colours.
-    tables = (table for table in run_tables(run.results) if table.header[0] != "Listener")
+def sections(run: Run, shorten: Callable[[str], str], room: int) -> dict[str, Section]:
+    """Together they take at most `room` bytes. `shorten` takes the folders out of a text."""
+    # The tables by listener and domain are the matrices, which get colours.
+    tables = (t for t in run_tables(run.results) if not t.title.endswith("by the round's domain"))
     matrices = (
         Piece(speaker, _draw("matrix", speaker, figures["matrix"]))
-        for speaker, figures in run.results["summary"].items()
+        for speaker, figures in map_texts(shorten, run.results["summary"]).items()
+        if any(len(row) > 1 for row in figures["matrix"].values()) or len(figures["matrix"]) > 1
     )
+    outputs = [_shortened(output, shorten) for output in read_outputs(run.folder / ANALYSIS)]
     return {
-        "tables": _fit(map(_table, tables), room // 10),
+        "tables": _fit((_table(_shortened(table, shorten)) for table in tables), room // 10),
         "matrices": _fit(matrices, room // 5),
-        "analysis": _fit(_analysis(run.folder / ANALYSIS, room // 2), room * 7 // 10),
+        "analysis": _fit(_analysis(outputs, run.folder / ANALYSIS, room // 2), room * 7 // 10),
     }
+
+
+def _shortened(output: Output, shorten: Callable[[str], str]) -> Output:
+    return msgspec.convert(map_texts(shorten, msgspec.to_builtins(output)), type(output))
 
 
 def _fit(pieces: Iterable[Piece], room: int) -> Section:
@@ -59,8 +70,9 @@ def _fit(pieces: Iterable[Piece], room: int) -> Section:
     return Section(kept, left_out)
 
 
-def _analysis(folder: Path, room_for_figures: int) -> Iterator[Piece]:
-    outputs = read_outputs(folder)
+def _analysis(
+    outputs: Sequence[SavedOutput], folder: Path, room_for_figures: int
+) -> Iterator[Piece]:
     plots = sum(output.table is None for output in outputs)
     for before, output in zip([None, *outputs], outputs, strict=False):
         if not output.table:
@@ -87,7 +99,20 @@ def _table(table: Table) -> Piece:
     rows = [(row[:words], [_SPREAD.split(cell, 1) for cell in row[words:]]) for row in table.rows]
     columns = zip(*(figures for _, figures in rows), strict=True)
     spreads = [max(len("".join(cell[1:])) for cell in column) for column in columns]
-    return Piece(table.title, _draw("table", table, rows, spreads))
+    widths = [max(len(row[n]) for row in (table.header, *table.rows)) for n in range(words)]
+    return Piece(table.title, _draw("table", table, rows, widths, spreads, _characters(table)))
+
+
+def _characters(table: Table) -> int:
+    """How many a row needs if long labels wrap, and a spread goes below its figure."""
+    needed = 0
+    for column, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        if column < table.text_columns:
+            needed += min(max(map(len, [name, *cells])), _LONGEST_LABEL) + 2
+        else:
+            parts = [*name.split(), *(part for cell in cells for part in _SPREAD.split(cell, 1))]
+            needed += max(map(len, parts), default=0) + 1
+    return needed
 
 
 def _draw(macro: str, *arguments: Any) -> Markup:

@@ -11,8 +11,8 @@ from support import quick, tiny_dataset
 from refgame_experiments.analyses import accuracy, generation, strategies, vocabulary
 from refgame_experiments.analyses.clusters import fine_domains, vocabulary_clusters
 from refgame_experiments.analyses.config import NotApplicable
-from refgame_experiments.analyses.frames import add_h0, corpus_of, rounds_of, steps_of
 from refgame_experiments.analyses.controls import mentions_table, unseen_table
+from refgame_experiments.analyses.frames import add_h0, corpus_of, rounds_of, steps_of
 from refgame_experiments.analyses.probes import probing
 from refgame_experiments.analyses.words import owners_of_words, with_domain_words
 from refgame_experiments.runs import paper

@@ -1,5 +1,6 @@
 """What the report holds, and its limit of size."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,10 @@ from PIL import Image
 from support import read_run, run_command
 from toys import HOSTILE, SPEAKERS, copy_of_run, embedded_sample, play_run, use_odd_dataset
 
+from refgame_agents.loading import catalog
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
+from refgame_experiments.render import glossary
 from refgame_experiments.render.outputs import Plot, save_outputs
 from refgame_experiments.render.plotting import panels
 from refgame_experiments.report.page import write_report
@@ -107,7 +110,7 @@ def test_a_run_outlives_its_dataset(run, capsys):
 
 
 def test_a_folders_pictures_are_shown_without_the_encoder(tmp_path, monkeypatch, empty_home):
-    encode = "refgame_env.data.folder.gallery.encode_gallery"
+    encode = "refgame_env.data.encoders.encode_gallery"
     data = folders.make(tmp_path / "data", folders.rows(), draw=True)
     (data / "features.npz").unlink()
     monkeypatch.setattr(encode, lambda pictures, *_: folders.features(len(pictures)))
@@ -146,3 +149,19 @@ def test_a_mistake_gets_one_line_and_leaves_the_old_report(run, capsys, damaged,
     status, _, error = run_command(capsys, "report", run, option)
     assert status == 2 and message in error and error.count("\n") == 1
     assert (run / "report.html").read_text() == "old"
+
+
+def test_the_page_opens_with_the_runs_flags_and_explains_unseen_targets(tmp_path):
+    run = play_run(tmp_path, speakers=["copy-previous"], listener="blind", seeds=1, limit=5)
+    results = read_run(run)[1]
+    results["benchmark"]["split"] = "test_unseen"
+    results["summary"]["copy-previous"]["overall"]["mean"] = 4.7
+    (run / "results.json").write_text(json.dumps(results))
+    above_the_terms = write_report(run).read_text("utf-8").partition('id="terms"')[0]
+    assert "NEAR CHANCE" in above_the_terms.partition('id="results"')[0]
+    assert "only as wrong answers" in above_the_terms
+
+
+def test_every_built_in_agent_is_described():
+    assert catalog.SPEAKERS.keys() <= glossary.SPEAKERS.keys()
+    assert catalog.LISTENERS.keys() <= glossary.LISTENERS.keys()

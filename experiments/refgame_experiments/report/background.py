@@ -1,0 +1,69 @@
+"""What a reader needs beside the figures: who played, what the terms mean, and how to repeat it."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from refgame_agents.loading.names import parse_name
+from refgame_experiments.config import Benchmark
+from refgame_experiments.render import glossary
+from refgame_experiments.render.paths import map_texts
+
+_NOT_BUILT_IN = "A plug-in or a saved agent, and not one of refgame's own."
+
+
+def agents(config: Benchmark) -> dict[str, dict[str, str]]:
+    """By role and name, what each of the run's agents does."""
+
+    def described(name: str, known: Mapping[str, str]) -> str:
+        return known.get(parse_name(name)[0], _NOT_BUILT_IN)
+
+    return {
+        "Speakers": {name: described(name, glossary.SPEAKERS) for name in config.speakers},
+        "Listener": {config.listener: described(config.listener, glossary.LISTENERS)},
+    }
+
+
+def terms(text: str) -> dict[str, str]:
+    """The meaning of each term that `text` uses."""
+    return {
+        name: meaning
+        for name, (pattern, meaning) in glossary.TERMS.items()
+        if re.search(rf"\b(?:{pattern})(?!\w)", text, re.IGNORECASE)
+    }
+
+
+def below_chance(results: Mapping[str, Any]) -> str:
+    """The likely reason, if the run is on unseen targets and a speaker scores below chance."""
+    means = [(own["ind"] or own["overall"])["mean"] for own in results["summary"].values()]
+    is_unseen = results["benchmark"]["split"] == "test_unseen"
+    return glossary.BELOW_CHANCE if is_unseen and min(means) < 100 / results["candidates"] else ""
+
+
+def provenance(results: Mapping[str, Any]) -> dict[str, str]:
+    precision = results["settings"]["precision"]
+    return {
+        "Device": results["device"],
+        "Training precision": "bfloat16" if results["trained_in_bfloat16"] else "float32",
+        "Playing precision": "float32" if precision == "mixed" else precision,
+    }
+
+
+def command(options: Mapping[str, Any], shorten: Callable[[str], str]) -> str:
+    """What plays the run again, given the `options` that its `results.json` holds."""
+    words, defaults = ["refgame", "benchmark"], asdict(Benchmark()) | {"dataset": None}
+    for name, given in options.items():
+        flag, value = f"--{name.replace('_', '-')}", map_texts(shorten, given)
+        if map_texts(str, given) == map_texts(str, defaults.get(name)):  # tuples become lists
+            continue
+        if name == "dataset" and value != given:  # a folder may have a built-in's name
+            value = f"./{value}"
+        if isinstance(value, dict):
+            words += [word for pair in value.items() for word in ("--set", "{}={}".format(*pair))]
+        elif isinstance(value, list):
+            words += [flag, ",".join(value) or "none"]
+        else:
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)
