@@ -34,14 +34,20 @@ class FreePlayOptions:
     )
     preset: Preset = "default"
     split: Annotated[str, Option("where the rounds come from", "NAME")] = "val"
+    repetitions: Annotated[
+        int | None, Option("play repeated games: each picture is the target this often", "COUNT")
+    ] = None
     device: Device = "auto"
     overrides: Overrides = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class StudyOptions:
-    """The options that need `--study`."""
+    """`--study`, and the options that need it."""
 
+    study: Annotated[
+        Path | None, Option("its folder: a new one, or one to go on with", "DIR", group=_STUDY)
+    ] = None
     run: Annotated[Path | None, Option("the run whose rounds a new study shows", group=_STUDY)] = (
         None
     )
@@ -58,10 +64,7 @@ class StudyOptions:
 
 def play(
     free: FreePlayOptions,
-    of_study: StudyOptions,
-    study: Annotated[
-        Path | None, Option("its folder: a new one, or one to go on with", "DIR", group=_STUDY)
-    ] = None,
+    options: StudyOptions,
     speakers: Annotated[
         Sequence[str] | None,
         Option(f"each is {AGENT_NAME} (all built-ins; in a study, all of the run's)"),
@@ -84,7 +87,8 @@ def play(
     require_extra("refgame play", "play", "flask", "waitress")
     from refgame_experiments.play.server import claim, create_app, server_on
 
-    unused = free if study else of_study
+    study = options.study
+    unused = free if study else options
     for name, default in vars(type(unused)()).items():
         if getattr(unused, name) != default:
             flag = "set" if name == "overrides" else name
@@ -93,7 +97,7 @@ def play(
     if is_everywhere and not allow_host:
         raise RefgameError("to listen on every address, name this machine with --allow-host NAME")
 
-    opening = _study(study, of_study, speakers, seed) if study else _free_play(free, speakers, seed)
+    opening = _study(study, options, speakers, seed) if study else _free_play(free, speakers, seed)
     with claim(host, port) as address, opening as session:
         server = server_on(address, create_app(session, [host, *allow_host], traceback))
         name = allow_host[0] if is_everywhere else host
@@ -136,4 +140,6 @@ def _free_play(
     from refgame_experiments.play.partners import Partners
 
     zoo = Zoo(options.dataset, seed or 0, options.preset, options.device, options.overrides)
-    yield FreePlay(Partners(zoo, speakers, options.listeners), options.split, secrets.randbits(48))
+    in_games = options.repetitions is not None or zoo.dataset.game is not None
+    partners = Partners(zoo, speakers, options.listeners, in_games)
+    yield FreePlay(partners, options.split, secrets.randbits(48), options.repetitions)

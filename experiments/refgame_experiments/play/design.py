@@ -78,7 +78,9 @@ def _create(study: Path, design: Design) -> None:
     records = (
         record
         for record in run.records()
-        if record.speaker in speakers and design.audience in (None, record.listener)
+        if record.speaker in speakers
+        and design.audience in (None, record.listener)
+        and record.repetition in (None, 1)  # later words rest on a history that nobody is shown
     )
     # A round comes once for each seed, and only one of those can be used.
     situations = sample_situations(records, count * seeds, seed)

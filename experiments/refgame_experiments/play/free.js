@@ -65,12 +65,13 @@ function explainMenus() {
 }
 
 function show(state) {
-  const isNewRound = state.dealtAt !== game.dealtAt;
+  const isNewRound = state.dealtAt !== game.dealtAt || state.server !== game.server;
   showMenus(state);
   game = state;
   explainMenus();
   byId("stage").hidden = !game.setup;
   byId("outcome").hidden = game.choice === undefined;
+  showProgress(game.progress);
   if (!game.setup) return;
 
   const listens = game.setup.role === "listen";
@@ -79,6 +80,7 @@ function show(state) {
   byId("utterance").hidden = !listens;
   byId("utterance").replaceChildren(listens ? utterance(game.utterance) : "");
   byId("say").hidden = listens;
+  byId("words").readOnly = byId("send").disabled = !game.canSay;
   byId("words").maxLength = game.longestText;
   if (isNewRound) byId("words").value = listens ? "" : game.utterance ?? "";
 
@@ -86,7 +88,7 @@ function show(state) {
   drawBoard(byId("board"), game.pictures, { ...game, chooser: listens ? "You" : "Listener", onChoose });
   if (onChoose) showHint(game.pictures.length, "Pick the picture that the speaker means");
   else if (listens) byId("hint").textContent = "";
-  else if (isOver) byId("hint").textContent = "Bars are the listener’s scores; it picks the highest. You can try other words, but your first try counts.";
+  else if (isOver) byId("hint").textContent = `${game.scores ? SCORES_NOTE : ""} ${game.canSay ? "You can try other words, but your first try counts." : "It has now learned from this round."}`;
   else byId("hint").textContent = `Describe picture ${game.target + 1} so that the listener picks it. It sees no marks or numbers.`;
   if (isOver) showOutcome(listens);
 
@@ -101,14 +103,36 @@ function showOutcome(listens) {
   const isRight = game.choice === game.target;
   byId("verdict").className = isRight ? "right" : "wrong";
   const [won, lost] = listens ? ["Right", `It was ${game.target + 1}`] : ["Understood", `It chose ${game.choice + 1}`];
-  byId("verdict").textContent = isRight ? won : lost;
+  byId("verdict").textContent = game.error ? "Round lost" : isRight ? won : lost;
+  byId("next").textContent = game.progress?.byPicture ? "Next game" : "Next round";
   const parts = [];
+  if (game.error) parts.push(make("h3", "Your partner gave no usable answer"), make("p", game.error));
+  if (game.progress) parts.push(make("h3", game.progress.byPicture ? "The game is over" : "The game so far"), repetitionsTable(game.progress.byRepetition));
   if (game.words?.length) parts.push(make("h3", "What each word did"), wordsTable(game.words), make("p.note", WORDS_NOTE));
   if (game.steps?.length) parts.push(make("h3", "How the speaker got there"), stepsTable(game.steps, game.target), make("p.note", STEPS_NOTE));
   if (game.human && game.human !== game.utterance) parts.push(make("h3", "What the dataset says for this picture"), make("p", utterance(game.human)));
   byId("details").replaceChildren(...parts);
 }
 
+function showProgress(progress) {
+  byId("place").textContent = progress ? `Round ${progress.round} of ${progress.rounds} · repetition ${progress.repetition}` : "";
+  byId("about-games").hidden = !progress;
+  byId("names").hidden = !progress?.byPicture;
+  const rows = (progress?.byPicture ?? []).map(([picture, said]) => make(
+    "div.named",
+    make("span.frame", picture.src ? image(picture.src) : make("span.name", picture.name)),
+    make("ol", ...said.map(([text, isRight]) => make("li", utterance(text), !isRight && make("span.pick.wrong", "missed")))),
+  ));
+  byId("names").replaceChildren(make("h2", "What each picture was called"), ...rows);
+}
+
+function repetitionsTable(repetitions) {
+  const row = (cell, ...values) => make("tr", ...values.map((value) => make(cell, value)));
+  const rows = repetitions.map(([number, won, played, words]) => row("td", number, `${won} of ${played}`, words.toFixed(1)));
+  return make("table.repetitions", make("thead", row("th", "Repetition", "Right", "Words a round")), make("tbody", ...rows));
+}
+
+const SCORES_NOTE = "Bars are the listener’s scores; it picks the highest.";
 const WORDS_NOTE = "How far each word moved the target’s score ahead of the best other picture’s, compared with leaving it out. An “unknown” word acts just as any word that the listener has never learned.";
 const STEPS_NOTE = "The speaker tries each draft on its simulator, its own model of a listener, and revises it until the simulator picks the target.";
 

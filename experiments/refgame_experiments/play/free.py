@@ -1,27 +1,24 @@
 """Free play: a person listens to any speaker, or speaks to any listener."""
 
 import secrets
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from itertools import count
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from refgame_env import rules
-from refgame_env.game.dealer import Dealer
-from refgame_env.game.rounds import Rounds
-from refgame_env.game.utterances import Utterances
-from refgame_env.game.views import SpeakerView
+from refgame_env import Rounds
+from refgame_env.game.schedule import GameStream, RoundStream
+from refgame_env.game.utterances import to_bytes
+from refgame_experiments.play.live_game import LiveGame
 from refgame_experiments.play.partners import Partners
 from refgame_experiments.play.server import Action, State, require_candidate
-from refgame_experiments.play.word_effects import word_effects
-from refgame_experiments.web.pages import shown_scores, shown_steps
-from refgame_experiments.web.pictures import PLAYING_SIDE, Album, data_url
 
 LONGEST_TEXT = 200
 """In characters: a legal utterance whatever they are, with room to swap a word."""
 EVERY_DOMAIN = "all domains"
-_STALE = "That move was not made: the game had moved on in another tab. This is where it stands."
+_STALE = "That move was not made: the game had moved on, perhaps in another tab."
 
 
 class Look(msgspec.Struct):
@@ -50,37 +47,40 @@ class Words(Move):
     text: Annotated[str, msgspec.Meta(max_length=LONGEST_TEXT)]
 
 
-@dataclass
-class _Round:
-    setup: Setup
-    round: Rounds
-    said: Utterances | None
-    shown: State
-
-
 class FreePlay:
-    """One game with one of `partners`, which every tab shows. `seed` deals `split`'s rounds."""
+    """The menus, and the one game that every tab shows.
+
+    Args:
+        partners: The agents on the menus.
+        split: Where the rounds come from. If people played them as games, so does the person.
+        seed: Deals the rounds.
+        repetitions: Makes repeated games of the rounds.
+    """
 
     page = "free"
 
-    def __init__(self, partners: Partners, split: str, seed: int) -> None:
+    def __init__(
+        self, partners: Partners, split: str, seed: int, repetitions: int | None = None
+    ) -> None:
         self._partners, self._dataset = partners, partners.zoo.dataset
         rounds = self._dataset.split(split)
-        self._dealers = {EVERY_DOMAIN: Dealer(rounds, seed)}
+        parts = {EVERY_DOMAIN: rounds}
         if len(domains := np.unique(rounds.domain).tolist()) > 1:
-            for domain in domains:
-                name = self._dataset.domains[domain]
-                self._dealers[name] = Dealer(rounds[rounds.domain == domain], seed)
-        self._album = Album(self._dataset.gallery, PLAYING_SIDE)
+            parts |= {self._dataset.domains[d]: rounds[rounds.domain == d] for d in domains}
+        in_games = repetitions is not None or rounds.game is not None
+        self._streams = {
+            name: GameStream(part, seed, repetitions) if in_games else RoundStream(part, seed)
+            for name, part in parts.items()
+        }
         self._menus = {
             "speaker": partners.speakers,
             "listener": partners.listeners,
-            "domain": dict.fromkeys(self._dealers, ""),
+            "domain": dict.fromkeys(parts, ""),
         }
-        self._round: _Round | None = None
+        self._setup: Setup | None = None
+        self._game: LiveGame | None = None
         self._server = secrets.token_hex(8)
-        self._moves = 0
-        self._outcomes: list[bool] = []
+        self._moves = self._dealt_at = 0
 
     def actions(self) -> dict[str, Action]:
         return {f.__name__: f for f in (self.look, self.set_up, self.deal, self.choose, self.say)}
@@ -89,86 +89,64 @@ class FreePlay:
         return self._state()
 
     def set_up(self, setup: Setup) -> State:
+        """Begin a new game. Any training comes now, before the person's effort."""
         if any(getattr(setup, menu) not in names for menu, names in self._menus.items()):
             return self._state("That is not on this server's menus.")
-        self._begin(setup)
-        self._outcomes = []
-        return self._state()
+        listens = setup.role == "listen"
+        speaker = self._partners.speaker(setup.speaker, setup.listener) if listens else None
+        listener = None if listens else self._partners.listener(setup.listener)
+        self._game = LiveGame(self._dataset, self._rounds(setup.domain), speaker, listener)
+        self._setup = setup
+        return self._moved(has_dealt=True)
 
     def deal(self, move: Move) -> State:
-        if not self._round or move.turn != self._turn:
+        """The next round; after a repeated game's last, the next game."""
+        if not (game := self._game_of(move)) or not self._setup or not game.is_answered:
             return self._state(_STALE)
-        self._begin(self._round.setup)
-        return self._state()
+        if game.is_over:
+            return self.set_up(self._setup)
+        game.deal()
+        return self._moved(has_dealt=True)
 
     def choose(self, move: Choice) -> State:
-        now = self._round
-        if not now or move.turn != self._turn or not now.said or "choice" in now.shown:
+        if not (game := self._game_of(move)) or not game.can_choose:
             return self._state(_STALE)
-        choice = require_candidate(move.choice, self._dataset.candidate_count)
-        speaker = self._partners.speaker(now.setup.speaker, now.setup.listener)
-        view = SpeakerView(self._dataset.gallery, now.round.copy())
-        speaker.observe(view, now.said, np.array([choice]))
-        trace = now.said.traces[0] if now.said.traces else None
-        steps = zip(trace.texts, trace.simulator_choices, strict=True) if trace else ()
-        self._reveal(now, choice, steps=shown_steps(steps))
-        return self._state()
+        game.choose(require_candidate(move.choice, self._dataset.candidate_count))
+        return self._moved()
 
     def say(self, move: Words) -> State:
-        """A person may try other words in the same round. The first count."""
-        now = self._round
-        if not now or move.turn != self._turn or now.said:
+        if not (game := self._game_of(move)) or not game.can_say:
             return self._state(_STALE)
         if not any(letter.isprintable() and not letter.isspace() for letter in move.text):
             return self._state("Type a few words about the target first.")
-        listener = self._partners.listener(now.setup.listener)
+        to_bytes(move.text)  # text that would lose an agent the round is only refused
+        game.say(move.text)
+        return self._moved()
 
-        def score(texts: list[str]) -> Any:
-            images = now.round.images.repeat(len(texts), axis=0)
-            return rules.listen(listener, self._dataset.gallery, images, Utterances(texts))
-
-        scores = score([move.text])
-        words = word_effects(score, move.text, now.round.target.item())
-        choice = rules.choose(scores).item()
-        self._reveal(now, choice, utterance=move.text, scores=shown_scores(scores[0]), words=words)
-        return self._state()
+    def _rounds(self, domain: str) -> Iterable[Rounds]:
+        stream = self._streams[domain]
+        return (
+            stream.take(1) if isinstance(stream, GameStream) else (stream.take(1) for _ in count())
+        )
 
     @property
     def _turn(self) -> str:
         """Changes with every move, so a page left behind or from another server matches none."""
         return f"{self._server}-{self._moves}"
 
+    def _game_of(self, move: Move) -> LiveGame | None:
+        return self._game if move.turn == self._turn else None
+
+    def _moved(self, has_dealt: bool = False) -> State:
+        self._moves += 1
+        if has_dealt:
+            self._dealt_at = self._moves
+        return self._state()
+
     def _state(self, notice: str | None = None) -> State:
         menus = {menu: list(entries.items()) for menu, entries in self._menus.items()}
         state: State = {"server": self._server, "turn": self._turn, "notice": notice}
         state |= {"menus": menus, "longestText": LONGEST_TEXT}
-        if self._round:
-            state |= {"setup": self._round.setup, **self._round.shown}
-            state |= {"won": sum(self._outcomes), "played": len(self._outcomes)}
+        if self._game:
+            state |= {"setup": self._setup, "dealtAt": self._dealt_at, **self._game.shown()}
         return state
-
-    def _begin(self, setup: Setup) -> None:
-        gallery, round_ = self._dataset.gallery, self._dealers[setup.domain].deal(1)
-        shown: State = {"pictures": list(map(self._picture, gallery.ids[round_.images[0]]))}
-        if setup.role == "listen":
-            speaker = self._partners.speaker(setup.speaker, setup.listener)
-            said = rules.speak(speaker, gallery, round_)
-            shown["utterance"] = said.texts[0]
-        else:
-            self._partners.listener(setup.listener)  # any training comes before the person's effort
-            said, shown["target"] = None, round_.target.item()
-        self._moves += 1
-        self._round = _Round(setup, round_, said, shown | {"dealtAt": self._turn})
-
-    def _reveal(self, now: _Round, choice: int, **details: Any) -> None:
-        target = now.round.target.item()
-        if "choice" not in now.shown:
-            self._outcomes.append(bool(rules.reward(target, choice)))
-        human = self._dataset.utterances[now.round.ids.item()]
-        now.shown |= {"target": target, "choice": choice, "human": human, **details}
-        self._moves += 1
-
-    def _picture(self, name: str) -> dict[str, str]:
-        if not self._dataset.gallery.has_pictures:
-            return {"name": name}
-        return {"src": data_url(self._album.webp(name))}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loading.catalog import LISTENERS, SPEAKERS
 from refgame_agents.loading.loader import load
+from refgame_env import Dataset
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.render import glossary
 
@@ -13,7 +14,7 @@ from refgame_experiments.render import glossary
 class Partners:
     """The menus of `speakers` and `listeners`, named as in the benchmark, and built by `zoo`.
 
-    None is every built-in, led by one that is good to start with.
+    None is every built-in, led by one that is good to start with, `in_games` or not.
     """
 
     def __init__(
@@ -21,13 +22,11 @@ class Partners:
         zoo: Zoo,
         speakers: Sequence[str] | None = None,
         listeners: Sequence[str] | None = None,
+        in_games: bool = False,
     ) -> None:
-        speakers = ["baseline", *SPEAKERS] if speakers is None else speakers
-        # A listener of one domain would lose most rounds, whatever a newcomer said.
-        first = (
-            "general" if zoo.dataset.default_listener == "domain" else zoo.dataset.default_listener
-        )
-        listeners = [first, *LISTENERS] if listeners is None else listeners
+        first_speaker, first_listener = _first_partners(zoo.dataset, in_games)
+        speakers = [first_speaker, *SPEAKERS] if speakers is None else speakers
+        listeners = [first_listener, *LISTENERS] if listeners is None else listeners
         if not speakers or not listeners:
             raise RefgameError("name at least one speaker and one listener")
         self.zoo = zoo
@@ -50,6 +49,16 @@ class Partners:
             listener_name, domain = self._listeners[listener]
             self._speakers[name, listener] = self.zoo.speaker(name, domain, listener_name)
         return self._speakers[name, listener]
+
+
+def _first_partners(dataset: Dataset, in_games: bool) -> tuple[str, str]:
+    """A listener of one domain would lose most rounds, whatever a newcomer said."""
+    if in_games and "convention" in SPEAKERS and "adaptive" in LISTENERS:
+        return "convention", "adaptive"
+    return (
+        "baseline",
+        "general" if dataset.default_listener == "domain" else dataset.default_listener,
+    )
 
 
 def _describe(role: type[Speaker] | type[Listener], name: str) -> str:

@@ -11,6 +11,7 @@ import msgspec
 import waitress.server
 from werkzeug.exceptions import HTTPException
 
+from refgame_env import AgentError
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
 from refgame_experiments.commands.mistakes import exits_as_errors, explain
@@ -98,7 +99,9 @@ def create_app(
             app.logger.exception("%s failed", request.path)
         else:
             note(explanation)
-        status = 400 if isinstance(error, RefgameError) else 500
+        status = (
+            400 if isinstance(error, RefgameError) and not isinstance(error, AgentError) else 500
+        )
         return _reply({"error": explanation or "The server failed; its terminal says why."}, status)
 
     return app

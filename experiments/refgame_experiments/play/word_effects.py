@@ -32,6 +32,8 @@ def word_effects(
     without = [" ".join([*before, *after]) for before, _, after in places]
     unknown = [" ".join([*before, SPECIALS[UNK], *after]) for before, _, after in places]
     scores = score([text, *without, *unknown])
+    if np.isnan(scores).any():  # the listener failed on one of them
+        return []
 
     scale = np.abs(scores[0, np.isfinite(scores[0])]).max(initial=0)
     scores = scores.clip(-_HUGE, _HUGE)

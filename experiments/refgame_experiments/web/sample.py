@@ -20,7 +20,10 @@ def sample_situations(records: Iterable[Record], per_cell: int, seed: int) -> li
     luckiest: dict[tuple[str, str], list[bytes]] = defaultdict(list)
     kept: dict[bytes, Situation] = {}
     for record in records:
-        lot = _lot(f"{seed}/{record.seed}/{record.listener}/{record.round_id}")
+        name = f"{seed}/{record.seed}/{record.listener}/{record.round_id}"
+        if record.game is not None:  # a game can use one round of its dataset many times
+            name += f"/{record.game}/{record.repetition}/{record.candidates[record.target]}"
+        lot = _lot(name)
         if lot not in kept:
             heap = luckiest[record.listener, record.domain]
             if len(heap) < per_cell:

@@ -48,10 +48,10 @@ def test_a_listener_learns_nothing_of_the_target_before_choosing():
     player = Player(["toys:Reviser"])
     before = player.begin("listen")
     public = {"server", "turn", "dealtAt", "notice", "menus", "longestText", "setup", "won"}
-    public |= {"played", "utterance", "pictures"}
+    public |= {"played", "utterance", "pictures", "canSay"}
     assert before.keys() == public and before == player("look")
     assert [picture.keys() for picture in before["pictures"]] == [{"src"}] * 6
-    assert player.is_refused("say", text="which is it?")
+    assert player.is_refused("say", text="which is it?") and player.is_refused("deal")
 
     after = player("choose", choice=2)
     assert after["steps"][-1] == [before["utterance"], after["target"], 1]
@@ -77,7 +77,7 @@ def test_trained_agents_play_both_ways():
     assert [*player.partners.listeners] == ["domain: farm", "domain: sea", "general"]
     for speaker, has_steps in enumerate([True, False]):
         player.begin("listen", speaker)
-        assert bool(player("choose", choice=1)["steps"]) == has_steps
+        assert bool(player("choose", choice=1).get("steps")) == has_steps
 
     player.begin("speak")
     state = player("say", text="The cow, a crab")
@@ -163,6 +163,7 @@ def test_only_the_games_own_page_may_post(headers, status):
     [
         ("--speakers=basline", "unknown speaker 'basline'"),
         ("--listeners=,", "at least one"),
+        ("--repetitions=0", "at least 1"),
         ("--split=nowhere", "unknown split"),
         ("--rounds=6", "--rounds needs --study"),
         ("--study=somewhere", "--dataset has no use with --study"),

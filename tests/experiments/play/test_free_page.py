@@ -20,8 +20,10 @@ def visit(visit):
     return partial(visit, speed=8)
 
 
-def free_play(*speakers):
-    return FreePlay(Partners(Zoo("shapes", preset="quick"), speakers, ["toys:Reader"]), "val", 0)
+def free_play(*speakers, repetitions=None):
+    return FreePlay(
+        Partners(Zoo("shapes", preset="quick"), speakers, ["toys:Reader"]), "val", 0, repetitions
+    )
 
 
 def switch_to_speak(page):
@@ -75,7 +77,9 @@ def test_speaking_to_the_first_partner_on_offer(visit, serve, screen):
     page = visit(serve(FreePlay(Partners(tiny_zoo()), "val", 0)).address, screen)
     expect(page.locator("[name=speaker]")).to_have_value("baseline")
     expect(page.locator("#speaker-field")).to_contain_text("does not adapt")
-    expect(page.locator("#terms > p b")).to_have_text(["speaker", "target", "listener", "domain"])
+    expect(page.locator("#terms > p:visible b")).to_have_text(
+        ["speaker", "target", "listener", "domain"]
+    )
     switch_to_speak(page)
     dealt = pictures(page)
 
@@ -162,3 +166,31 @@ def test_a_doubled_key_or_click_makes_one_move(visit, serve, screen):
     page.mouse.down(click_count=2)  # the second half of a very slow double click
     page.mouse.up(click_count=2)
     expect(ready(page).locator("button.tile")).to_have_count(6)
+
+
+@pytest.mark.parametrize(("screen", "role"), [("laptop", "speak"), ("phone", "listen")])
+def test_a_whole_repeated_game(visit, serve, screen, role):
+    partners = Partners(tiny_zoo(), ["toys:Heckler"], ["toys:Reader"])
+    page = visit(serve(FreePlay(partners, "val", 0, repetitions=2)).address, screen)
+    if role == "speak":
+        switch_to_speak(page)
+    dealt = sorted(pictures(ready(page)))
+    for number in range(6):
+        place = f"Round {number + 1} of 6 · repetition {number // 3 + 1}"
+        expect(page.locator("#place")).to_have_text(place)
+        assert sorted(pictures(page)) == dealt
+        if role == "speak":
+            page.keyboard.type("the big one" if number < 3 else "big")
+        press(page, "Enter" if role == "speak" else "1")
+        expect(ready(page).locator("#verdict")).to_be_visible()
+        if number < 5:
+            press(page, "Enter")
+
+    said = ["the big one", "big"] if role == "speak" else [HOSTILE] * 2
+    expect(page.locator(".named .said")).to_have_text(said * 3)
+    words = [f"{len(text.split())}.0" for text in said]
+    expect(page.locator(".repetitions td:last-child")).to_have_text(words)
+    assert page.evaluate("document.body.scrollWidth") == page.viewport_size["width"]
+    page.get_by_text("Next game").click()
+    expect(page.locator("#place")).to_contain_text("Round 1 of 6")
+    expect(page.locator("#names")).to_be_hidden()
