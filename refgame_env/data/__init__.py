@@ -24,7 +24,7 @@ class BuiltIn(NamedTuple):
 
 DATASETS = {
     "photobook": BuiltIn("photobook:load_photobook", encoded=True),
-    "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True),
+    "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True, listener="lay"),
     "icca": BuiltIn("icca:load_icca", encoded=True),
     "tangrams": BuiltIn("refbank:load_tangrams", encoded=True),
     "shapes": BuiltIn("shapes:generate_shapes"),

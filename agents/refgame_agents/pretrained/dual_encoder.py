@@ -1,7 +1,7 @@
 """A frozen CLIP-family model: pictures and texts as unit vectors in one space."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import Image
 from refgame_agents.pretrained.hub import ModelName, loading
 from refgame_agents.pretrained.waiting import progress_if
 from refgame_env.data.gallery import Gallery
+from refgame_env.game.vocabulary import SPECIALS, Vocabulary
 from refgame_env.support.cache import cached
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.extras import require_extra
@@ -21,6 +22,7 @@ from refgame_env.support.progress import progress
 
 _BATCH = 16
 _WORD_ALONE = "a photo of {}"
+_CENTRAL_WORDS = 100
 _TRAINED_ON_LOWER_CASE = ("siglip", "siglip2")
 """SigLIP 2's tokenizer leaves it to the caller."""
 
@@ -40,36 +42,15 @@ class DualEncoder:
         self.dtype = torch.bfloat16 if bfloat16 else torch.float32
         self.key = digest(code_digest(__name__), repr(ModelName(name)))
         """Like every cache key, it leaves out the device and what rounding that brings."""
-        self._source = {"revision": revision(self.name), "trust_remote_code": False}
         self._meanings: dict[str, NDArray[np.float32]] = {}
 
-    @cached_property
+    @property
     def processor(self) -> Any:
-        from transformers import AutoProcessor
+        return _load_processor(self.name, self.key)
 
-        with loading(self.name):
-            return AutoProcessor.from_pretrained(self.name, **self._source)
-
-    @cached_property
+    @property
     def model(self) -> Any:
-        from transformers import AutoModel
-
-        with loading(self.name):
-            model, report = AutoModel.from_pretrained(
-                self.name,
-                dtype=self.dtype,
-                output_loading_info=True,
-                ignore_mismatched_sizes=True,  # so that they are reported, and refused below
-                **self._source,
-            )
-        if not hasattr(model, "get_text_features"):
-            raise RefgameError(f"{self.name} is not a CLIP-family model: it embeds no text")
-        if random := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
-            raise RefgameError(
-                f"{self.name} is not a checkpoint of {type(model).__name__}: {len(random)} of its "
-                f"tensors would be random, such as {min(random)}"
-            )
-        return model.to(self.device).eval().requires_grad_(False)
+        return _load_model(self.name, self.key, self.device, self.dtype)
 
     def pictures(self, gallery: Gallery) -> NDArray[np.float32]:
         """[N, E] a whole gallery, through the cache."""
@@ -90,6 +71,10 @@ class DualEncoder:
         new = [text for text in dict.fromkeys(texts) if text not in self._meanings]
         self._meanings.update(zip(new, _embed(new, self._text_features), strict=True))
         return np.stack([self._meanings[text] for text in texts])
+
+    def word_centre(self, vocabulary: Vocabulary) -> NDArray[np.float32]:
+        """[E] the mean of the commonest words. Taken from a word, it leaves what is its own."""
+        return self.words(vocabulary.words[len(SPECIALS) :][:_CENTRAL_WORDS]).mean(axis=0)
 
     def words(self, words: Sequence[str]) -> NDArray[np.float32]:
         """[W, E] what each word means on its own, through the cache."""
@@ -123,6 +108,40 @@ class DualEncoder:
             return_tensors="pt",
         )
         return self.model.get_text_features(**inputs.to(self.device))
+
+
+# Every seed and domain has an encoder, and they share two models: a speaker's and a listener's.
+# `key` is only there to tell a folder's models apart.
+@lru_cache(maxsize=2)
+def _load_processor(name: str, key: str) -> Any:
+    from transformers import AutoProcessor
+
+    with loading(name):
+        return AutoProcessor.from_pretrained(name, revision=revision(name), trust_remote_code=False)
+
+
+@lru_cache(maxsize=2)
+@torch.inference_mode(False)
+def _load_model(name: str, key: str, device: torch.device, dtype: torch.dtype) -> Any:
+    from transformers import AutoModel
+
+    with loading(name), torch.random.fork_rng(devices=[]):
+        model, report = AutoModel.from_pretrained(
+            name,
+            revision=revision(name),
+            trust_remote_code=False,
+            dtype=dtype,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # so that they are reported, and refused below
+        )
+    if not hasattr(model, "get_text_features"):
+        raise RefgameError(f"{name} is not a CLIP-family model: it embeds no text")
+    if random := [*report["missing_keys"], *(tensor for tensor, *_ in report["mismatched_keys"])]:
+        raise RefgameError(
+            f"{name} is not a checkpoint of {type(model).__name__}: {len(random)} of its "
+            f"tensors would be random, such as {min(random)}"
+        )
+    return model.to(device).eval().requires_grad_(False)
 
 
 @torch.no_grad()
