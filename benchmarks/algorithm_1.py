@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from refgame_agents.models.language_model import LanguageModel
-from refgame_agents.simulator import Simulator
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.models.simulator import Simulator
 from refgame_env import SpeakerView
 
 

@@ -4,7 +4,7 @@ from time import perf_counter
 
 import torch
 
-from refgame_agents.workbench import Workbench
+from refgame_agents import Zoo
 
 
 def matrix_throughput(dtype: torch.dtype) -> float:
@@ -26,9 +26,9 @@ class Arithmetic:
     `seeing` is the part that reads pictures, which training differentiates for its weights alone.
     """
 
-    def __init__(self, bench: Workbench) -> None:
-        self.settings = bench.settings
-        self.words, self.candidates, self.features = bench.shape
+    def __init__(self, zoo: Zoo) -> None:
+        self.settings = zoo.settings
+        self.words, self.candidates, self.features = zoo.workbench.shape
 
     def encode(self, previous: float) -> float:
         size = self.settings.speaker

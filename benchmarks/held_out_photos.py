@@ -63,8 +63,10 @@ def wins(zoo: Zoo, name: str, sample: np.ndarray) -> Iterator[tuple[str, np.ndar
     dataset, recipe = zoo.dataset, load(Listener, name)
     rounds = dataset.split("test_unseen")
     rounds = rules.deal(rounds[sample[rounds.ids]], zoo.seed)
-    for index, domain in enumerate(dataset.domains if recipe.cls.has_domain else [None]):
-        choices = zoo.audience(recipe, domain).choose(rounds, dataset.utterances[rounds.ids])
+    for index, domain in enumerate(dataset.domains if recipe.has_domain else [None]):
+        choices = zoo.audience(zoo.listener_spec(recipe, domain)).choose(
+            rounds, dataset.utterances[rounds.ids]
+        )
         won = choices == rounds.target
         if domain:
             yield "IND", won[rounds.domain == index]

@@ -73,7 +73,7 @@ def training(zoo: Zoo, previous: float) -> Iterator[Row]:
             if network == "simulator":  # it learns from the speaker's words
                 view = SpeakerView(zoo.dataset.gallery, zoo.dataset.split("train")[:512])
                 said = mean_words(zoo.speaker("baseline").speak(view))
-            operations = Arithmetic(zoo.workbench).training(network, said, previous)
+            operations = Arithmetic(zoo).training(network, said, previous)
             rate = getattr(zoo.settings, network).batch_size / seconds
             yield f"Training the {network}, samples", rate, said, operations
 
@@ -105,7 +105,7 @@ def steering(zoo: Zoo, previous: float, batch: int, single: int) -> Iterator[Row
         seconds = perf_counter() - started
         texts = [text for plans in speaker.planned for text in plans]
         said, steps = mean_words(texts), len(texts) / len(speaker.planned)
-        operations = Arithmetic(zoo.workbench).steering(said, previous, steps)
+        operations = Arithmetic(zoo).steering(said, previous, steps)
         yield f"Steering {name}, steps", len(texts) / seconds, said, operations
 
 

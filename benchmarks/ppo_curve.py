@@ -7,7 +7,6 @@ import torch
 from common import outside, panels, parser, save, scoring_rounds, wins
 
 from refgame_agents import Zoo
-from refgame_agents.models.language_model import LanguageModel
 from refgame_agents.models.speaker import SpeakerNet
 from refgame_agents.rl.fine_tuning import ROUNDS_PER_ROLLOUT, fine_tune
 from refgame_agents.speakers.ppo import KL_WEIGHT, LEARNING_RATE, ROUNDS
@@ -48,7 +47,8 @@ def learning_curve(zoo: Zoo, args: argparse.Namespace) -> list[list[float]]:
     @torch.no_grad()
     def measure(played: int, net: SpeakerNet, every: int = 8 * ROUNDS_PER_ROLLOUT) -> None:
         if played % every == 0:
-            model = LanguageModel(zoo.workbench, net)
+            model = kit.language_model.copy()
+            model.net = net
             said = Utterances(
                 model.texts(model.sample(model.encode(kit.view(rounds)), rounds.keys))
             )

@@ -92,7 +92,7 @@ def other_device():
     autocast = torch.autocast
     with pytest.MonkeyPatch.context() as patch, _Constructors(), _Operators():
         patch.setattr(
-            "refgame_agents.workbench.resolve_device",
+            "refgame_agents.zoo.resolve_device",
             lambda name: DEVICE if name == "cuda" else CPU,
         )
         patch.setattr(

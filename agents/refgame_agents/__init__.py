@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from refgame_agents.base import Listener, Speaker
-    from refgame_agents.kit import Kit
-    from refgame_agents.speaker_kit import SpeakerKit
+    from refgame_agents.kit import Kit, SpeakerKit
     from refgame_agents.speakers.monitoring import Draft, MonitoringSpeaker
     from refgame_agents.zoo import Zoo
 
@@ -18,7 +17,7 @@ _MODULES = {
     "Listener": "base",
     "MonitoringSpeaker": "speakers.monitoring",
     "Speaker": "base",
-    "SpeakerKit": "speaker_kit",
+    "SpeakerKit": "kit",
     "Zoo": "zoo",
 }
 

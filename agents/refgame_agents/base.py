@@ -15,8 +15,7 @@ from refgame_env.game.views import ListenerView, SpeakerView, View
 from refgame_env.support.errors import RefgameError
 
 if TYPE_CHECKING:
-    from refgame_agents.kit import Kit
-    from refgame_agents.speaker_kit import SpeakerKit
+    from refgame_agents.kit import Kit, SpeakerKit
 
 Observation = Mapping[str, NDArray[Any]]
 
@@ -77,6 +76,10 @@ class Speaker(_Agent):
     """An oracle may use test rounds through its kit, and tables mark it."""
     told_audience: ClassVar[bool] = True
     """If false, the kit neither names the listener nor lets the speaker ask it."""
+    ignores_audience: bool = False
+    """Set this if it says the same to every listener, and the benchmark asks it only once."""
+    choices_seen: int | None = None
+    """How many of its listener's choices it has learned from outside the kit, for the tables."""
 
     _unobserved: tuple[SpeakerView, Utterances, int] | None = None
 
@@ -95,6 +98,10 @@ class Speaker(_Agent):
     @classmethod
     def learns_while_playing(cls) -> bool:
         return cls.observe is not Speaker.observe
+
+    def says_the_same_to_all(self) -> bool:
+        """A subclass has to say so itself, as it may be what brings in the audience."""
+        return "ignores_audience" in vars(type(self)) and self.ignores_audience
 
     def act(self, observation: Observation) -> str:
         """The action for an environment's observation. The game then calls `observe`."""
@@ -136,6 +143,8 @@ class Listener(_Agent):
 
     has_domain: ClassVar[bool] = True
     """If false, one listener plays all domains, and there is no IND or OOD."""
+    depends_on_seed: ClassVar[bool] = False
+    """Whether another seed gives another listener, which is then the default for transfer."""
 
     def __init__(self, kit: "Kit") -> None:
         self.kit = kit

@@ -1,36 +1,63 @@
 """What an agent is built from. Built-in agents get the same kit as plug-ins."""
 
+import copy
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from refgame_agents.workbench import Workbench
+import numpy as np
+from numpy.typing import NDArray
+
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.models.simulator import Simulator
+from refgame_agents.training.lstm import lstm_key, trained_lstm
+from refgame_agents.training.simulator import trained_simulator
+from refgame_agents.training.stages import Net, Stage, load_or_train, stage_key
 from refgame_env import rules
 from refgame_env.data.dataset import LEARNING_SPLITS
 from refgame_env.game.randomness import derive_seed
 from refgame_env.game.rounds import Rounds
+from refgame_env.game.schedule import said_by_people
 from refgame_env.game.views import SpeakerView
-from refgame_env.support.errors import RefgameError
+from refgame_env.game.vocabulary import Vocabulary
+from refgame_env.support.errors import RefgameError, require_one_of
+from refgame_env.support.fingerprints import digest
 
 if TYPE_CHECKING:
-    from refgame_agents.settings import Settings
+    from refgame_agents.base import Listener
+    from refgame_agents.loading.loader import AgentSpec, ListenerSpec
+    from refgame_agents.zoo import Zoo
 
 
 class Kit:
-    """A listener's kit: its domain, the seed and the data that it may learn from."""
+    """The data that an agent may learn from, and the means to train on it.
 
-    def __init__(self, bench: Workbench, audience: str | None, oracle: bool = False) -> None:
-        self.workbench = bench
-        self.seed = bench.seed
-        self.settings: Settings = bench.settings
-        self.domains = bench.dataset.domains
-        self.gallery = bench.dataset.gallery
-        self.vocabulary = bench.dataset.vocabulary
-        self._domain, self._oracle = audience, oracle
+    All that it hands out is the agent's own, so no agent can change another's results.
+
+    Args:
+        zoo: Gives the dataset, the seed, the settings and the device.
+        agent: The agent that it is for. None for work that all agents share.
+        audience: The listener's domain, if it has one.
+    """
+
+    def __init__(
+        self, zoo: "Zoo", agent: "AgentSpec[Any] | None" = None, audience: str | None = None
+    ) -> None:
+        self._zoo, self._agent = zoo, agent
+        self.plug_in = agent if agent and not agent.is_built_in else None
+        self.workbench = zoo.new_workbench() if self.plug_in else zoo.workbench
+        self.seed, self.settings = zoo.seed, zoo.settings
+        self.domains, self.gallery = zoo.dataset.domains, zoo.dataset.gallery
+        self.audience = audience
+        self.choices_seen: Counter[str] = Counter()
+        """How many of a listener's choices the agent has seen, by split."""
+        self.stages: dict[str, Stage] = {}
+        """The training behind all that the agent has been given, by name."""
 
     @property
-    def audience(self) -> str | None:
-        """The listener's domain, if it has one."""
-        return self._domain
+    def vocabulary(self) -> Vocabulary:
+        return self.workbench.dataset.vocabulary
 
     def data(self, split: str, domain: str | None = None) -> Rounds:
         """The rounds of `train` or `val`, with their candidates shuffled."""
@@ -42,9 +69,63 @@ class Kit:
         return SpeakerView(self.gallery, rounds)
 
     def human_utterances(self, rounds: Rounds) -> list[str]:
-        """What people said in these rounds."""
+        """What people said in these rounds, or "" where a made game's target had no words."""
         self._admit(rounds)
-        return self.workbench.dataset.utterances[rounds.ids].tolist()
+        return said_by_people(self.workbench.dataset, rounds)
+
+    @cached_property
+    def language_model(self) -> LanguageModel:
+        """A frozen copy of the one that the built-in speakers speak with."""
+        model, kit = self._zoo.shared(trained_lstm)
+        self.stages |= kit.stages
+        return model.copy()
+
+    @property
+    def language_model_key(self) -> str:
+        """Stands in a cache key for all that decides what the language model says."""
+        return digest(lstm_key(Kit(self._zoo)), self.settings.top_p, self.settings.precision)
+
+    def listener(self, agent: "AgentSpec[Listener] | str") -> "Listener":
+        """A listener for this one to build on, of the same domain and seed. It is not shared."""
+        spec = self._zoo.listener_spec(agent, self.audience)
+        listener = spec.agent.build(Kit(self._zoo.with_seed(spec.seed), spec.agent, spec.domain))
+        self.stages |= listener.kit.stages
+        return listener
+
+    def trained(
+        self,
+        stage: str,
+        module: str,
+        inputs: object,
+        make: Callable[[], Net],
+        train: Callable[[Net], Any],
+    ) -> Net:
+        """The network `make()` after `train(net)`, frozen and cached.
+
+        The key covers the code of `module`, the JSON-like `inputs`, the data, the seed and the
+        domain. For a plug-in it also covers every setting and the fingerprint, without which
+        nothing is cached.
+        """
+        key = stage_key(self, module, stage, inputs, self.audience)
+        return load_or_train(self, f"{stage}/{self.audience or 'general'}", key, make, train)
+
+    def count_choices(self, by_split: Mapping[str, int]) -> None:
+        """Add to `choices_seen`, within the budget. An oracle has none."""
+        budget, total = self.settings.choices, self.choices_seen.total() + sum(by_split.values())
+        if (
+            budget is not None
+            and total - self.choices_seen["playing"] > budget
+            and not self._oracle
+        ):
+            raise RefgameError(
+                f"a speaker asked for more than its budget of {budget:,} choices; "
+                "it can read that in kit.settings.choices"
+            )
+        self.choices_seen.update(by_split)
+
+    @property
+    def _oracle(self) -> bool:
+        return bool(self._agent and getattr(self._agent.cls, "oracle", False))
 
     def _admit(self, rounds: Rounds) -> Counter[str]:
         """Count rounds by split, refusing test rounds to all but oracles."""
@@ -55,3 +136,90 @@ class Kit:
                 "unless it is a speaker whose class sets `oracle = True`"
             )
         return splits
+
+
+class SpeakerKit(Kit):
+    """A speaker's kit, which adds its listener as a black box, and simulators of that.
+
+    Args:
+        zoo: As for `Kit`.
+        agent: As for `Kit`.
+        listener: The listener that the speaker will face, if that is known.
+        told: Whether the speaker may know who that is, and ask it.
+    """
+
+    def __init__(
+        self,
+        zoo: "Zoo",
+        agent: "AgentSpec[Any] | None",
+        listener: "ListenerSpec | None",
+        told: bool = True,
+    ) -> None:
+        self._faced, self._told = listener, listener if told else None
+        super().__init__(zoo, agent, self._told and self._told.domain)
+        self._simulators: dict[tuple[bool, bool], Simulator] = {}
+
+    def ask(self, rounds: Rounds | SpeakerView, texts: Sequence[str]) -> NDArray[np.int64]:
+        """[B] the listener's choice in each round, on hearing its text."""
+        rounds = rounds.rounds if isinstance(rounds, SpeakerView) else rounds
+        said = rules.as_utterances(texts, len(rounds), "kit.ask needs")
+        audience = self._zoo.audience(self._listener())
+        self.count_choices(self._admit(rounds))
+        choices = audience.choose(rounds, said.texts)
+        self.stages |= audience.stages
+        return choices
+
+    def simulator(self, general: bool = False, text_only: bool = False) -> Simulator:
+        """A simulator of the audience, or of the general listener, trained on its choices.
+
+        The paper's reads the utterance and h0. A text-only one has the listener's architecture.
+        """
+        if (general, text_only) not in self._simulators:
+            listener = self._zoo.listener_spec("general") if general else self._listener()
+            net, kit = self._zoo.shared(trained_simulator, text_only, listener=listener)
+            self.stages |= kit.stages
+            if not general or listener == self._faced:
+                self.count_choices(kit.choices_seen)
+            simulator = Simulator(self.workbench, self.language_model, copy.deepcopy(net))
+            self._simulators[general, text_only] = simulator
+        return self._simulators[general, text_only]
+
+    def listener(self, agent: "AgentSpec[Listener] | str") -> "Listener":
+        raise RefgameError("a speaker knows a listener only by its choices: use kit.ask")
+
+    def practice_kit(self, domain: str) -> "SpeakerKit":
+        """A kit for the paper's listener of a domain, which may or may not be the one to be faced.
+
+        The choices seen through it count as this speaker's.
+        """
+        require_one_of("domain", domain, self.domains)
+        kit = SpeakerKit(self._zoo, self._agent, self._zoo.listener_spec("domain", domain))
+        kit._faced, kit.choices_seen, kit.stages = self._faced, self.choices_seen, self.stages
+        return kit
+
+    def trained(
+        self,
+        stage: str,
+        module: str,
+        inputs: object,
+        make: Callable[[], Net],
+        train: Callable[[Net], Any],
+    ) -> Net:
+        """As `Kit.trained`, where `train` may ask the listener. Its choices count, cached or not.
+
+        The key also covers the listener, the language model and the budget of choices.
+        """
+        audience = self._told and self._zoo.audience(self._told)
+        upstream = audience and audience.key, self.language_model_key, self.settings.choices
+        key = stage_key(self, module, stage, inputs, upstream)
+        if audience is None:
+            return load_or_train(self, stage, key, make, train)
+        return load_or_train(self, f"{stage}/{audience.name}", audience.key and key, make, train)
+
+    def _listener(self) -> "ListenerSpec":
+        if self._told is None:
+            raise RefgameError(
+                "this speaker needs to be told its audience: "
+                f"build it with audience= one of {', '.join(self.domains)}"
+            )
+        return self._told

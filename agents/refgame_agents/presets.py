@@ -9,7 +9,7 @@ from refgame_env.support.errors import require_one_of
 
 PRESETS = ("quick", "default", "paper")
 
-_ADAM: dict[str, Any] = {"epochs": 100, "patience": 30, "schedule": "constant", "weight_decay": 0}
+_ADAM: dict[str, Any] = {"epochs": 100, "patience": 30, "schedule": "constant", "weight_decay": 0.0}
 _ONE_CYCLE: dict[str, Any] = {"patience": 30, "schedule": "one-cycle", "weight_decay": 0.05}
 _NETWORKS = ("speaker", "listener", "simulator", "text_simulator")
 
@@ -23,9 +23,9 @@ _DEFAULT = Settings(
                         learning_rate=3e-3, batch_size=64, epochs=5, **_ONE_CYCLE),
     listener=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.2,
                          learning_rate=4e-3, batch_size=128, epochs=8, **_ONE_CYCLE),
-    simulator=Network(hidden=128, attention=64, dropout=0,
+    simulator=Network(hidden=128, attention=64, dropout=0.0,
                       learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
-    text_simulator=WordNetwork(embedding=128, hidden=128, attention=64, dropout=0,
+    text_simulator=WordNetwork(embedding=128, hidden=128, attention=64, dropout=0.0,
                                learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
     steering=Steering(rate=0.75, steps=24),
 )
@@ -39,7 +39,7 @@ _PAPER = Settings(  # Table 4 and appendix A
                         learning_rate=1e-4, batch_size=3, **_ADAM),
     listener=WordNetwork(embedding=768, hidden=512, attention=512, dropout=0.2,
                          learning_rate=1e-4, batch_size=64, **_ADAM),
-    simulator=Network(hidden=1024, attention=1024, dropout=0, learning_rate=4e-4, batch_size=32,
+    simulator=Network(hidden=1024, attention=1024, dropout=0.0, learning_rate=4e-4, batch_size=32,
                       epochs=100, patience=5, schedule="plateau", weight_decay=1e-4),
     text_simulator=_DEFAULT.text_simulator,  # not the paper's
     steering=Steering(rate=0.75, steps=24),

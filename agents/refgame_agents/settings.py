@@ -50,6 +50,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     precision: Literal["mixed", "bfloat16", "float32", "float64"]
     top_p: Share
     """The nucleus that the speaker samples from. 0 is greedy decoding."""
+    choices: Size | None = None
+    """How many of a listener's choices a speaker may learn from. None leaves it to each speaker."""
     speaker: WordNetwork
     listener: WordNetwork
     simulator: Network
@@ -73,7 +75,7 @@ def override(settings: Tree, changes: Mapping[str, Any]) -> Tree:
         require_one_of("setting", name, flatten(settings))
         tree = msgspec.to_builtins(settings)
         group, _, field = name.rpartition(".")
-        (tree[group] if group else tree)[field] = value
+        (tree[group] if group else tree)[field] = None if value in ("none", "None") else value
         try:
             settings = msgspec.convert(tree, type(settings), strict=False)
         except msgspec.ValidationError as error:

@@ -1,30 +1,48 @@
 """The zoo: one seed's agents for one dataset, trained on demand."""
 
-from collections.abc import Mapping
-from functools import cached_property, partial
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
-from refgame_agents.audience import Audience
+import numpy as np
+from msgspec.structs import asdict
+from numpy.typing import NDArray
+
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.kit import Kit
-from refgame_agents.loading.loader import Recipe, load
-from refgame_agents.models.language_model import LanguageModel
+from refgame_agents.kit import Kit, SpeakerKit
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.loading.catalog import LISTENERS
+from refgame_agents.loading.loader import AgentSpec, ListenerSpec, load
+from refgame_agents.loading.names import parse_name
 from refgame_agents.presets import preset as load_preset
 from refgame_agents.settings import override
-from refgame_agents.speaker_kit import SpeakerKit
-from refgame_agents.training.speaker import trained_speaker
+from refgame_agents.training.stages import Stage, stage_key
 from refgame_agents.workbench import Workbench
+from refgame_env import rules
 from refgame_env.data import load_dataset
 from refgame_env.data.dataset import Dataset
 from refgame_env.envs.options import DatasetLike
+from refgame_env.game.players import tell
+from refgame_env.game.rounds import Rounds
+from refgame_env.game.utterances import Utterances
+from refgame_env.support.devices import resolve_device
 from refgame_env.support.errors import RefgameError, require_integer, require_one_of
 from refgame_env.support.fingerprints import code_digest, digest
+
+_BATCH = 1024
+_SPEAKERS_SETTINGS = ("choices", "simulator", "text_simulator", "steering")
 
 
 class Zoo:
     """Builds agents by name, training whatever the cache lacks.
 
-    `settings` changes single settings of the preset, as in `{"steering.steps": 8}`.
+    Args:
+        dataset: A built-in dataset's name, a folder, or a `Dataset`.
+        seed: Decides every network's training.
+        preset: "quick", "default" or "paper".
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        settings: Changes to single settings of the preset, as in `{"steering.steps": 8}`.
     """
 
     def __init__(
@@ -35,92 +53,156 @@ class Zoo:
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
     ) -> None:
+        changes = dict(settings or {})
+        encoder = isinstance(dataset, Dataset) and dataset.gallery.encoder
+        if encoder and changes.setdefault("encoder", encoder) != encoder:
+            raise RefgameError(
+                f"this dataset's features come from {encoder}; "
+                f"for another encoder, use load_dataset(name, {changes['encoder']!r})"
+            )
         name = dataset.name if isinstance(dataset, Dataset) else dataset
-        self.settings = override(load_preset(preset, name), settings or {})
+        self.settings = override(load_preset(preset, name), changes)
         if not isinstance(dataset, Dataset):
             dataset = load_dataset(dataset, self.settings.encoder, device)
         self.dataset = dataset
         self.seed = require_integer("seed", seed, least=0)
-        self.workbench = Workbench(dataset, self.settings, self.seed, device)
-        self._listeners: dict[tuple[Recipe[Listener], str | None], Listener] = {}
-        self._audiences: dict[tuple[Recipe[Listener], str | None], Audience] = {}
+        self.device = resolve_device(device)
+        self.workbench = self.new_workbench()
+        self._built: dict[object, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An agent pickles with its zoo, but without the zoo's other agents."""
+        return {k: v for k, v in vars(self).items() if k != "language_model"} | {"_built": {}}
 
     def speaker(
         self,
         name: str | type[Speaker],
         audience: str | None = None,
-        listener: str | type[Listener] = "domain",
+        listener: str | type[Listener] | None = None,
         **options: Any,
     ) -> Speaker:
-        """A speaker that will face the `listener` of the domain `audience`."""
-        recipe = load(Speaker, name, **options)
-        speaker = recipe.build(self.speaker_kit(recipe, load(Listener, listener), audience))
-        speaker.reset()
-        return speaker
+        """A speaker that will face the `listener` of the domain `audience`.
+
+        By default that is the dataset's own kind of listener, which for PhotoBook is the paper's.
+        """
+        faced = load(Listener, listener or self.dataset.default_listener)
+        return self.build_speaker(load(Speaker, name, **options), faced, audience)
 
     def listener(
         self, name: str | type[Listener], audience: str | None = None, **options: Any
     ) -> Listener:
-        """A listener whose domain is `audience`. A domain's name alone gives the paper's."""
-        if name in self.dataset.domains:
-            if audience not in (None, name):
-                raise RefgameError(f"the {name} listener cannot have the domain {audience}")
-            name, audience = "domain", str(name)
-        return self.build_listener(load(Listener, name, **options), audience)
+        """A listener whose domain is `audience`, built once for this zoo.
+
+        A domain's name alone gives the paper's listener, unless a built-in has that name.
+        """
+        if isinstance(name, str) and name not in LISTENERS:
+            source, written = (name, {}) if name in self.dataset.domains else parse_name(name)
+            if source in self.dataset.domains and source not in LISTENERS:
+                if audience not in (None, source):
+                    raise RefgameError(f"the {source} listener cannot have the domain {audience}")
+                name, audience, options = "domain", source, written | options
+        return self.build_listener(self.listener_spec(load(Listener, name, **options), audience))
 
     @cached_property
     def language_model(self) -> LanguageModel:
-        return LanguageModel(self.workbench, trained_speaker(self.workbench))
+        """A frozen copy of the one that the built-in speakers speak with."""
+        return Kit(self).language_model
 
-    @cached_property
-    def kit_key(self) -> str:
-        """Covers the code behind all that a speaker's kit can give."""
-        return digest(code_digest(__name__), load(Listener, "general").key)
-
-    def build_listener(self, recipe: Recipe[Listener], domain: str | None) -> Listener:
-        """Built once, so that speakers are scored by the very listener that they learned from."""
-        if recipe.cls.has_domain and domain is None:
-            known = ", ".join(self.dataset.domains)
-            raise RefgameError(f"the listener {recipe.name} needs audience= one of {known}")
-        domain = self._domain(recipe, domain)
-        if (recipe, domain) not in self._listeners:
-            recipe.check_pairing(self.dataset.gallery, recipe.cls.has_domain)
-            self._listeners[recipe, domain] = recipe.build(Kit(self.workbench, domain))
-        return self._listeners[recipe, domain]
-
-    def speaker_kit(
-        self, speaker: Recipe[Speaker], listener: Recipe[Listener], domain: str | None
-    ) -> SpeakerKit:
-        domain = self._domain(listener, domain)
-        is_told = speaker.cls.told_audience and bool(domain or not listener.cls.has_domain)
-        listener.check_pairing(self.dataset.gallery, listener.cls.has_domain)
-        speaker.check_pairing(self.dataset.gallery, domain is not None)
-        general = load(Listener, "general")
-        return SpeakerKit(
-            self.workbench,
-            domain if is_told else None,
-            speaker.cls.oracle,
-            speaker.key,
-            language_model=lambda: self.language_model,
-            listener=self.audience(listener, domain) if is_told else None,
-            general=self.audience(general, None),
-            known={d: self.audience(load(Listener, "domain"), d) for d in self.dataset.domains},
-            faces_general=listener == general,
-        )
-
-    def audience(self, recipe: Recipe[Listener], domain: str | None) -> Audience:
-        """A listener as a black box, shared by all speakers that face it."""
-        identity = recipe, domain
-        if identity not in self._audiences:
-            key = recipe.key and self.workbench.key(
-                Kit.__module__, recipe.key, domain, self.settings.listener, self.settings.precision
-            )
-            listener = partial(self.build_listener, recipe, domain)
-            name = domain or recipe.name
-            self._audiences[identity] = Audience.of(name, key, self.dataset.gallery, listener)
-        return self._audiences[identity]
-
-    def _domain(self, listener: Recipe[Listener], domain: str | None) -> str | None:
+    def listener_spec(
+        self, agent: AgentSpec[Listener] | str, domain: str | None = None
+    ) -> ListenerSpec:
+        """Which listener an agent is for `domain`: of this zoo's seed, unless it names another."""
+        agent = load(Listener, agent) if isinstance(agent, str) else agent
         if domain is not None:
             require_one_of("domain", domain, self.dataset.domains)
-        return domain if listener.cls.has_domain else None
+        elif agent.has_domain:
+            known = ", ".join(self.dataset.domains)
+            raise RefgameError(f"the listener {agent.name} needs audience= one of {known}")
+        seed = self.seed if agent.seed is None else agent.seed
+        return ListenerSpec(agent, domain if agent.has_domain else None, seed)
+
+    def build_listener(self, spec: ListenerSpec) -> Listener:
+        """Built once, so that speakers are scored by the very listener that they learned from."""
+        if spec not in self._built:
+            spec.agent.check_pairing(self.dataset.gallery, spec.domain is not None)
+            kit = Kit(self.with_seed(spec.seed), spec.agent, spec.domain)
+            self._built[spec] = spec.agent.build(kit)
+        return self._built[spec]
+
+    def build_speaker(
+        self, speaker: AgentSpec[Speaker], listener: AgentSpec[Listener], domain: str | None
+    ) -> Speaker:
+        is_known = domain is not None or not listener.has_domain
+        faced = self.listener_spec(listener, domain) if is_known else None
+        listener.check_pairing(self.dataset.gallery, listener.has_domain)
+        speaker.check_pairing(self.dataset.gallery, bool(faced and faced.domain))
+        agent = speaker.build(SpeakerKit(self, speaker, faced, speaker.cls.told_audience))
+        tell("speaker", agent, "reset")
+        return agent
+
+    def audience(self, spec: ListenerSpec) -> "Audience":
+        return Audience(self, spec)
+
+    def with_seed(self, seed: int) -> "Zoo":
+        """The zoo of another seed, with the same data and settings."""
+        if seed == self.seed:
+            return self
+        if seed not in self._built:
+            self._built[seed] = other = copy.copy(self)
+            other.seed = seed
+        return self._built[seed]
+
+    def key(self, module: str, *inputs: object) -> str | None:
+        """A cache key for something that depends on this zoo's agents, given their own keys."""
+        general = load(Listener, "general")  # which any speaker may simulate
+        return stage_key(Kit(self), module, inputs, digest(code_digest(__name__), general.key))
+
+    def shared(
+        self, build: Callable[..., Any], *options: object, listener: ListenerSpec | None = None
+    ) -> tuple[Any, Kit]:
+        """`build(kit, *options)`, once for all agents, with a kit that none of them has touched."""
+        identity = build, options, listener
+        if identity not in self._built:
+            kit = SpeakerKit(self, None, listener)
+            self._built[identity] = build(kit, *options), kit
+        return self._built[identity]
+
+    def new_workbench(self) -> Workbench:
+        settings = self.settings
+        return Workbench(self.dataset, self.device, settings.precision, settings.projection)
+
+
+class Audience:
+    """A listener as a speaker may know it: a black box that makes choices.
+
+    It is built on first use, so a result that the cache holds needs no listener trained.
+    """
+
+    def __init__(self, zoo: Zoo, spec: ListenerSpec) -> None:
+        self._zoo, self._spec = zoo, spec
+        self.name = spec.domain or spec.agent.name
+
+    @property
+    def key(self) -> str | None:
+        """Stands for the listener in cache keys. None if what depends on it is not to be cached."""
+        agent, domain, seed = self._spec
+        settings = asdict(self._zoo.settings) | dict.fromkeys(_SPEAKERS_SETTINGS)
+        kit = Kit(self._zoo.with_seed(seed))
+        return agent.key and stage_key(kit, Kit.__module__, agent.key, domain, settings)
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """The training behind the listener. Another seed's stages say which."""
+        stages, seed = self._zoo.build_listener(self._spec).kit.stages, self._spec.seed
+        suffix = "" if seed == self._zoo.seed else f"[seed={seed}]"
+        return {name + suffix: stage for name, stage in stages.items()}
+
+    def choose(self, rounds: Rounds, texts: Sequence[str]) -> NDArray[np.int64]:
+        """[B] its choice in each round, on hearing that round's text."""
+        listener, gallery = self._zoo.build_listener(self._spec), self._zoo.dataset.gallery
+        choices = np.empty(len(rounds), np.int64)
+        for start in range(0, len(rounds), _BATCH):
+            rows = slice(start, start + _BATCH)
+            scores = rules.listen(listener, gallery, rounds.images[rows], Utterances(texts[rows]))
+            choices[rows] = rules.choose(scores)
+        return choices

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from refgame_agents import Listener, Speaker, Zoo
+from refgame_agents import Kit, Listener, Speaker, Zoo
 from refgame_agents.loading.loader import load
 from refgame_env import rules
 from refgame_env.data import dataset_folder
@@ -51,7 +51,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
 
     judges = None
     if config.drift:
-        judges = Judges(zoo.workbench, config.clip_model, config.clip_rounds, config.seeds)
+        judges = Judges(Kit(zoo), config.clip_model, config.clip_rounds, config.seeds)
 
     matches, timings, validation = [], [], []
     for seed in config.seed_range:
@@ -71,9 +71,9 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
 
     with publishing(out) as folder:
         save_matches(matches, folder)
-        summary = summarize(to_frame(read_records(folder / ROUNDS)), listener.cls.has_domain)
+        summary = summarize(to_frame(read_records(folder / ROUNDS)), listener.has_domain)
         for speaker in speakers:
-            seen = [m.facts["choices_seen"] for m in matches if m.speaker == speaker.name]
+            seen = [m.facts["choices_seen"] or {} for m in matches if m.speaker == speaker.name]
             summary[speaker.name] |= {
                 "oracle": bool(speaker.cls.oracle),
                 "choices_seen": mean_counts(seen),
@@ -91,7 +91,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
             "rounds": len(rounds),
             "targets": len(set(rounds.target_image.tolist())),
             "candidates": dataset.candidate_count,
-            "listener_has_domain": bool(listener.cls.has_domain),
+            "listener_has_domain": bool(listener.has_domain),
             "timings": {"seconds": perf_counter() - started, "matches": timings},
             "validation": validation,
             "summary": summary,

@@ -62,7 +62,7 @@ def _check_speaker(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
 
 def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
     gallery, texts = zoo.dataset.gallery, zoo.dataset.utterances[rounds.ids]
-    listener = zoo.build_listener(load(Listener, name), zoo.dataset.domains[0])
+    listener = zoo.build_listener(zoo.listener_spec(load(Listener, name), zoo.dataset.domains[0]))
     listener.reset()
     yield "it is a Listener, and builds from a kit"
 

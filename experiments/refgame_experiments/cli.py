@@ -7,6 +7,7 @@ from io import TextIOWrapper
 from typing import NoReturn
 
 from refgame_experiments.commands import experiments, inspection, play, results
+from refgame_experiments.commands.process import tune_process
 from refgame_experiments.options import Traceback, add_options, call_with
 
 COMMANDS: dict[str, Callable[..., int | None]] = {
@@ -33,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):  # a pipe may not take every script
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(arguments)
+    if arguments is None:  # otherwise the process is the caller's
+        tune_process()
     try:
         return call_with(args.command, vars(args)) or 0
     except KeyboardInterrupt:

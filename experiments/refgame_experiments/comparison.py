@@ -133,7 +133,11 @@ def _reported(rounds: pd.DataFrame, has_domain: bool) -> dict[str, pd.DataFrame]
 
 
 def _design(rounds: pd.DataFrame) -> tuple[Sequence[str], Sequence[str]]:
-    return statistics.STUDY if "participant" in rounds else (statistics.CELLS, statistics.factors_of(rounds))
+    return (
+        statistics.STUDY
+        if "participant" in rounds
+        else (statistics.CELLS, statistics.factors_of(rounds))
+    )
 
 
 def _sizes(*sides: pd.DataFrame) -> dict[str, str]:

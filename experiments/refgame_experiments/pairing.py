@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.loading.loader import Recipe
+from refgame_agents.loading.loader import AgentSpec
 from refgame_env.data.gallery import Gallery
 
 
 def check_pairing(
-    speakers: Sequence[Recipe[Speaker]], listener: Recipe[Listener], gallery: Gallery
+    speakers: Sequence[AgentSpec[Speaker]], listener: AgentSpec[Listener], gallery: Gallery
 ) -> None:
-    agents: list[Recipe[Speaker] | Recipe[Listener]] = [*speakers, listener]
+    agents: list[AgentSpec[Speaker] | AgentSpec[Listener]] = [*speakers, listener]
     for agent in agents:
-        agent.check_pairing(gallery, listener.cls.has_domain)
+        agent.check_pairing(gallery, listener.has_domain)

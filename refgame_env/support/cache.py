@@ -4,23 +4,25 @@ import hashlib
 import os
 import platform
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import platformdirs
-import safetensors.numpy
-from filelock import FileLock, Timeout
+from msgspec import msgpack
 from numpy.typing import NDArray
 
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.fingerprints import edited_module
+from refgame_env.support.locks import locked
 from refgame_env.support.progress import note
 
 Arrays = Mapping[str, NDArray[Any]]
+Result = TypeVar("Result")
 
-FORMAT = 1
+FORMAT = 2
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -29,39 +31,56 @@ def cache_home() -> Path:
     return Path(home).expanduser()
 
 
-def cached(stage: str, key: str | None, build: Callable[[], Arrays]) -> Arrays:
-    """The arrays stored for `key`, built first if need be. A key of None stores nothing.
+def cached(stage: str, key: str | None, build: Callable[[], Result]) -> Result:
+    """The result stored for `key`, built first if need be. A key of None stores nothing.
 
-    An entry is a safetensors file followed by its SHA-256. Of several processes that want the
-    same entry, one builds it and the others wait.
+    A result is made of dicts, lists, strings, bytes, numbers and NumPy arrays. Of several
+    processes that want the same one, one builds it and the others wait.
     """
     if key is None:
         return build()
-    path = cache_home() / f"stages-v{FORMAT}" / stage / f"{key[:32]}.entry"
-    if (arrays := _read(path)) is not None:
-        return arrays
-    with _turn_to_build(path):
-        if (arrays := _read(path)) is not None:
-            return arrays
-        if path.exists():
-            note(f"rebuilding a damaged cache entry: {path}")
-        content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in build().items()})
-        with _writing():
-            _write(path, content)
-    return safetensors.numpy.load(content)
+    edited_module()  # notes what is imported by now, to which later edits do no harm
+    path = _path(stage, key)
+    if (content := _read(path)) is None:
+        with _turn_to_build(path):
+            if (content := _read(path)) is None:
+                if path.exists():
+                    note(f"rebuilding a damaged cache entry: {path}")
+                content = memoryview(msgpack.encode(build(), enc_hook=_pack_array))
+                if module := edited_module():
+                    note(f"{module} was edited during this run, so nothing more is cached")
+                else:
+                    _write(path, content)
+    return msgpack.decode(content, ext_hook=_unpack_array)
+
+
+def look_up(stage: str, key: str) -> Any:
+    """The result stored for `key`, or None."""
+    content = _read(_path(stage, key))
+    return None if content is None else msgpack.decode(content, ext_hook=_unpack_array)
+
+
+def _path(stage: str, key: str) -> Path:
+    return cache_home() / f"stages-v{FORMAT}" / stage / f"{key[:32]}.entry"
+
+
+def _pack_array(array: NDArray[Any] | np.generic) -> msgpack.Ext:
+    if not isinstance(array, np.ndarray | np.generic) or array.dtype.hasobject:
+        raise TypeError(f"the cache cannot hold {array!r:.60}")
+    return msgpack.Ext(0, msgpack.encode([array.dtype.str, array.shape, array.tobytes()]))
+
+
+def _unpack_array(code: int, packed: memoryview) -> NDArray[Any]:
+    dtype, shape, values = msgpack.decode(packed, type=tuple[str, list[int], memoryview])
+    return np.frombuffer(values, dtype).reshape(shape).copy()
 
 
 @contextmanager
 def _turn_to_build(path: Path) -> Iterator[None]:
-    lock = FileLock(path.with_suffix(".lock"))
     with ExitStack() as held:
         with _writing():
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                held.enter_context(lock.acquire(timeout=0))
-            except Timeout:
-                note(f"waiting for another run to finish a stage: {path.parent.name}")
-                held.enter_context(lock.acquire(poll_interval=0.25))
+            held.enter_context(locked(path.with_suffix(".lock")))
             # Fails before the work, not after. It also makes NFS look at the folder afresh.
             TemporaryFile(dir=path.parent).close()
         yield
@@ -78,7 +97,9 @@ def _writing() -> Iterator[None]:
         ) from error
 
 
-def _write(path: Path, content: bytes) -> None:
+@_writing()
+def _write(path: Path, content: memoryview) -> None:
+    """An entry is its content, then the SHA-256 of that."""
     # Named for the machine, since some clusters' locks hold only within one.
     partial = path.with_suffix(f".{platform.node()}.partial")
     try:
@@ -91,10 +112,14 @@ def _write(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _read(path: Path) -> Arrays | None:
-    if not path.exists():
+def _read(path: Path) -> memoryview | None:
+    try:
+        entry = memoryview(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    with path.open("rb") as file:
-        content = file.read(max(os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES, 0))
-        checksum = file.read()
-    return safetensors.numpy.load(content) if hashlib.sha256(content).digest() == checksum else None
+    content, checksum = entry[:-_CHECKSUM_BYTES], entry[-_CHECKSUM_BYTES:]
+    if hashlib.sha256(content).digest() != checksum:
+        return None
+    with suppress(OSError):  # a shared cache may be read-only
+        os.utime(path)  # pruning goes by the time of last use
+    return content

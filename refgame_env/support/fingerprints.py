@@ -3,9 +3,11 @@
 import ast
 import hashlib
 import json
+import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 _WITHOUT_EFFECT_ON_RESULTS = (
     "refgame_env.support.errors",
@@ -14,8 +16,14 @@ _WITHOUT_EFFECT_ON_RESULTS = (
 )
 
 
-def read_sources(*packages: str) -> dict[str, bytes]:
-    """The text of each module of some packages, found without importing them."""
+class SourceFile(NamedTuple):
+    path: Path
+    modified: int
+    text: bytes
+
+
+def read_sources(*packages: str) -> dict[str, SourceFile]:
+    """The file of each module of some packages, found without importing them."""
     sources = {}
     for package in packages:
         spec = find_spec(package)
@@ -23,17 +31,35 @@ def read_sources(*packages: str) -> dict[str, bytes]:
         folder = Path(spec.origin).parent
         for path in folder.rglob("*.py"):
             module = ".".join([package, *path.relative_to(folder).with_suffix("").parts])
-            sources[module.removesuffix(".__init__")] = path.read_bytes()
+            source = SourceFile(path, path.stat().st_mtime_ns, path.read_bytes())
+            sources[module.removesuffix(".__init__")] = source
     return sources
 
 
-# Read at start-up: a file that is edited during a run is not the code that the run uses.
+# Read at start-up: a file that is edited after its import is not the code that the run uses.
 SOURCES = read_sources("refgame_env", "refgame_agents", "refgame_experiments")
+_imported_unedited: set[str] = set()
+
+
+def edited_module() -> str | None:
+    """A module that may have been edited before its import, so that keys describe other code."""
+    for module in (SOURCES.keys() & sys.modules.keys()) - _imported_unedited:
+        path, modified, _ = SOURCES[module]
+        if not path.exists() or path.stat().st_mtime_ns != modified:
+            return module
+        _imported_unedited.add(module)
+    return None
 
 
 def digest(*parts: object) -> str:
-    """The SHA-256 of values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    """The SHA-256 of values that JSON can hold. Equal numbers, as 0 and 0.0, count as equal."""
+    values = json.loads(json.dumps(parts), parse_float=_simplest_number)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def _simplest_number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def code_digest(*modules: str) -> str:
@@ -46,7 +72,7 @@ def code_digest(*modules: str) -> str:
     while pending:
         module = pending.pop()
         if module not in digests and module not in _WITHOUT_EFFECT_ON_RESULTS:
-            digests[module], imports = _parse(SOURCES[module])
+            digests[module], imports = _parse(SOURCES[module].text)
             imported = (inner if inner in SOURCES else outer for inner, outer in imports)
             pending.extend(name for name in imported if name in SOURCES)
     return digest(digests)
@@ -70,4 +96,16 @@ def _parse(source: bytes) -> tuple[str, list[tuple[str, str]]]:
             imports += [(f"{node.module}.{alias.name}", node.module) for alias in node.names]
         elif isinstance(node, ast.Import):
             imports += [(alias.name, alias.name) for alias in node.names]
-    return digest(ast.dump(tree)), imports
+    return digest(_outline(tree)), imports
+
+
+def _outline(node: object) -> object:
+    """A syntax tree without its empty parts, in which alone Python's versions differ."""
+    if isinstance(node, ast.JoinedStr):  # some versions pad an f-string with empty strings
+        return ["f", *(_outline(part) for part in node.values if vars(part)["value"] != "")]
+    if isinstance(node, list):
+        return [_outline(item) for item in node]
+    if isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
+        parts = {name: _outline(part) for name, part in ast.iter_fields(node) if part}
+        return type(node).__name__, parts
+    return repr(getattr(node, "value", node))

@@ -95,7 +95,7 @@ def test_a_learning_speaker_gets_each_choice_once_in_the_benchmark(zoo, monkeypa
         assert [(names[row], text, choice) for row, text, choice in speaker.seen] == [
             (r["round_id"], r["utterance"], r["choice"]) for r in own
         ]
-    assert match.facts["choices_seen"] == {"playing": 10}
+    assert match.facts["choices_seen"] is None  # it has not said what it learned elsewhere
 
 
 def test_a_speaker_that_reads_its_audience_speaks_anew_to_each_listener(zoo):

@@ -86,7 +86,7 @@ def test_a_simulators_choices_count_also_when_it_comes_from_the_cache(empty_home
         kit.ask(kit.data("val")[:1], ["cod"])
         assert kit.simulator() is kit.simulator()
         assert kit.choices_seen == ONCE_EACH | {"val": ONCE_EACH["val"] + 1}
-        stamps.append([path.stat().st_mtime_ns for path in entries(empty_home, "simulator")])
+        stamps.append([path.stat().st_ino for path in entries(empty_home, "simulator")])
     assert len(stamps[0]) == 1
     assert stamps[0] == stamps[1] == stamps[2]
 

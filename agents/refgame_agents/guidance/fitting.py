@@ -12,9 +12,9 @@ from torch import Tensor
 
 from refgame_agents.kit import Kit
 from refgame_agents.models.lexicon import Lexicon, LexiconNet
+from refgame_agents.training.stages import load_or_train, stage_key
 from refgame_agents.workbench import Workbench
 from refgame_env.game.vocabulary import UNK
-from refgame_env.support.cache import cached
 
 MEMBERS = 4
 _COMMON_WORDS = 1536
@@ -102,7 +102,5 @@ def common_sense(kit: Kit) -> Lexicon:
         said = Trials.of(bench, kit.human_utterances(rounds), rounds.images, rounds.target)
         fit_lexicon(bench, net, said, epochs=6, rate=0.01)
 
-    store = partial(cached, "common-sense", bench.key(__name__))
-    return lexicon_of(
-        bench, bench.trained("common-sense", store, partial(new_net, bench, 2), train)
-    )
+    key, make = stage_key(kit, __name__), partial(new_net, bench, 2)
+    return lexicon_of(bench, load_or_train(kit, "common-sense", key, make, train))

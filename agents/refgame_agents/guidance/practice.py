@@ -14,11 +14,12 @@ from refgame_agents.guidance.fitting import (
     new_net,
 )
 from refgame_agents.guidance.search import Guide, Search, search
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.lexicon import Lexicon, LexiconNet
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.randomness import derive_seed
 from refgame_env.game.rounds import Rounds
 from refgame_env.rules import deal
+from refgame_env.support.errors import RefgameError
 from refgame_env.support.fingerprints import digest
 from refgame_env.support.progress import progress
 
@@ -32,7 +33,9 @@ _BATCH = 512
 
 def learn_listener(kit: SpeakerKit, rounds: Rounds, choices: int) -> LexiconNet:
     """A simulator of the kit's listener, from `choices` of its choices on `rounds`."""
-    inputs = digest(rounds.ids.tolist()), choices
+    if choices < len(_PHASES):
+        raise RefgameError(f"practising with a listener takes at least {len(_PHASES)} choices")
+    inputs = digest([np.asarray(column).tolist() for column in vars(rounds).values()]), choices
     make, train = partial(new_net, kit.workbench), partial(_practise, kit, rounds, choices)
     return kit.trained("lexicon", __name__, inputs, make, train)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refgame_agents.models.language_model import LanguageModel
+from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.lexicon import Lexicon
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import EOS, SOS, SPECIALS
@@ -78,15 +78,16 @@ def search(
     model: LanguageModel, view: SpeakerView, guides: Sequence[Guide], settings: Search
 ) -> Tensor:
     """Tokens [B, T] of the best utterance for each round, in the words that the guides know."""
-    bench, plan = model.workbench, model.encode(view)
+    plan, device = model.encode(view), model.device
+    images, target = (torch.tensor(a, device=device) for a in (view.images, view.target))
     words = len(guides[0].lexicon.loudness)
     decoder = model.decoder(plan, words)
-    readings = [_Reading(g, bench.tensor(view.images), bench.tensor(view.target)) for g in guides]
+    readings = [_Reading(g, images, target) for g in guides]
     # Shortlisting follows the first guide, and as faintly as its weight if that is small.
     hint = min(_HINT, guides[0].weight) * readings[0].alone()[:, None]
-    rows = torch.arange(len(view), device=bench.device)[:, None]
+    rows = torch.arange(len(view), device=device)[:, None]
 
-    tokens = torch.full((len(view), 1, 1), SOS, device=bench.device)  # [B, W, 1 + length]
+    tokens = torch.full((len(view), 1, 1), SOS, device=device)  # [B, W, 1 + length]
     fluency = understanding = hint.new_zeros(len(view), 1)
     best = tokens.new_zeros(len(view), settings.max_words)
     best_score = hint.new_full((len(view),), -torch.inf)

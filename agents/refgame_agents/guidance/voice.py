@@ -7,8 +7,8 @@ from torch import Tensor
 
 from refgame_agents.guidance.fitting import common_sense
 from refgame_agents.guidance.search import Guide, Search, search
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.lexicon import Lexicon
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import SPECIALS, count_tokens
 

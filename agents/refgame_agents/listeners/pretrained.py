@@ -22,6 +22,8 @@ _DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
 class PretrainedListener(Listener):
     """Starts from pretrained picture and word vectors, and trains on one domain's utterances."""
 
+    depends_on_seed = True
+
     def __init__(
         self, kit: Kit, model: ModelName = _DEFAULT_MODEL, new_words: bool = True, epochs: Size = 3
     ) -> None:
@@ -30,7 +32,7 @@ class PretrainedListener(Listener):
         encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
         self.features = features_of(bench.dataset, encoder)
         self.own, self.new_words = OwnWords(bench, kit.audience), new_words
-        self.net = trained_word_sum(bench, self.features, self.own, kit.audience, epochs)
+        self.net = trained_word_sum(kit, self.features, self.own, epochs)
 
     @staticmethod
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:

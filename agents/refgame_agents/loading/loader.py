@@ -3,12 +3,13 @@
 import importlib
 import inspect
 import typing
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from numbers import Number
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -18,7 +19,7 @@ from refgame_agents.loading.names import parse_name
 from refgame_agents.loading.plugin_imports import class_checksums
 from refgame_agents.loading.plugins import import_plugin
 from refgame_env.data.gallery import Gallery
-from refgame_env.support.errors import RefgameError
+from refgame_env.support.errors import RefgameError, require_integer
 from refgame_env.support.fingerprints import code_digest, digest
 
 Agent = TypeVar("Agent", Speaker, Listener)
@@ -26,9 +27,12 @@ Agent = TypeVar("Agent", Speaker, Listener)
 _built_in_code = cache(code_digest)
 
 
-@dataclass(frozen=True)
-class Recipe(Generic[Agent]):
-    """Two are equal when they would build the same agent."""
+@dataclass(frozen=True, repr=False)
+class AgentSpec(Generic[Agent]):
+    """An agent's class and options. Two are equal when they would build the same agent.
+
+    A built-in's option of this type, such as `base: AgentSpec[Listener]`, takes an agent's name.
+    """
 
     name: str = field(compare=False)
     cls: type[Agent]
@@ -36,34 +40,77 @@ class Recipe(Generic[Agent]):
     written_options: str
     """Stands for the options in comparisons, as they may be arrays."""
     key: str | None
-    """Identifies the agent's behaviour in cache keys. None where nothing vouches for it, as for
-    a plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
+    """Stands for the agent in cache keys. None if what depends on it is not to be cached: a
+    plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
+    seed: int | None = field(compare=False)
+    """A listener's `[seed=N]`."""
+
+    def __repr__(self) -> str:
+        return f"{self.cls.__module__}:{self.cls.__qualname__}{self.written_options}{self.seed}"
+
+    @property
+    def is_built_in(self) -> bool:
+        """False if a plug-in has any part in it."""
+        inner = _agents_among(self.options)
+        return _is_built_in(self.cls) and all(agent.is_built_in for agent in inner)
+
+    @property
+    def has_domain(self) -> bool:
+        """A listener that is built on another has a domain if that one has."""
+        own = getattr(self.cls, "has_domain", False)
+        return bool(own) or any(agent.has_domain for agent in _agents_among(self.options))
 
     def check_pairing(self, gallery: Gallery, has_domain: bool) -> None:
         self.cls.check_pairing(self.options, gallery, has_domain)
+        for agent in _agents_among(self.options):
+            agent.check_pairing(gallery, has_domain)
 
     def build(self, kit: Any) -> Agent:
         agent = self.cls(kit, **self.options)
         vars(agent).setdefault("kit", kit)  # `act` needs it, even if `__init__` did not keep it
         return agent
 
+    def choices_seen_by(self, speaker: Speaker) -> Counter[str] | None:
+        """By split, with any that it declares. None if nobody can know.
 
-def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> Recipe[Agent]:
+        That is so for a plug-in that has declared none and asked for none: it may have been
+        trained elsewhere.
+        """
+        counted, declared = speaker.kit.choices_seen, speaker.choices_seen
+        if declared is not None:
+            return counted + Counter(declared=require_integer("choices_seen", declared, least=0))
+        return counted if self.is_built_in or counted.keys() - {"playing"} else None
+
+
+class ListenerSpec(NamedTuple):
+    """One listener: which agent it is, which domain it knows, and the seed that trained it."""
+
+    agent: AgentSpec[Listener]
+    domain: str | None
+    seed: int
+
+
+def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> AgentSpec[Agent]:
     """Find a subclass of `base`, which is Speaker or Listener, and check its options."""
     if isinstance(name, str):
         source, written_options = parse_name(name)
         options = written_options | options
         cls = _find_class(source, base.__name__.lower(), SPEAKERS if base is Speaker else LISTENERS)
     else:
-        name, cls = getattr(name, "__name__", repr(name)), name
+        source, cls = getattr(name, "__name__", repr(name)), name
+        name = source
+    # Errors name the source alone, as an option may hold a secret.
     if not (isinstance(cls, type) and issubclass(cls, base)):
-        raise RefgameError(f"{name} is not a subclass of refgame_agents.{base.__name__}")
+        raise RefgameError(f"{source} is not a subclass of refgame_agents.{base.__name__}")
     if inspect.isabstract(cls):
-        raise RefgameError(f"{name} must define {' and '.join(sorted(cls.__abstractmethods__))}")
-    options = _check_options(name, cls, options)
+        raise RefgameError(f"{source} must define {' and '.join(sorted(cls.__abstractmethods__))}")
+    seed = None
+    if base is Listener and "seed" in options and "seed" not in inspect.signature(cls).parameters:
+        seed = require_integer(f"{source}'s seed", options.pop("seed"), least=0)
+    options = _check_options(source, cls, options)
     objects = {} if _is_built_in(_constructor(cls)) else _objects_among(options)
     key = None if objects else _key(cls, options)
-    return Recipe(name, cls, options, repr(sorted((options | objects).items())), key)
+    return AgentSpec(name, cls, options, repr(sorted((options | objects).items())), key, seed)
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
@@ -88,6 +135,10 @@ def _is_built_in(code: object) -> bool:
 
 def _constructor(cls: type) -> Any:
     return inspect.getattr_static(cls, "__init__")
+
+
+def _agents_among(options: Mapping[str, Any]) -> list[AgentSpec[Any]]:
+    return [value for value in options.values() if isinstance(value, AgentSpec)]
 
 
 def _objects_among(options: dict[str, Any]) -> dict[str, str]:
@@ -117,10 +168,17 @@ def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, A
     checked = {}
     for option, value in options.items():
         try:
-            checked[option] = msgspec.convert(value, types[option], strict=False, dec_hook=_make)
+            checked[option] = _convert(value, types[option])
         except msgspec.ValidationError as error:
             raise RefgameError(f"{name}: {option} cannot be {value!r:.200}: {error}") from None
     return checked
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    for member in kind, *typing.get_args(kind):
+        if typing.get_origin(member) is AgentSpec:
+            return value and load(typing.get_args(member)[0], value)
+    return msgspec.convert(value, kind, strict=False, dec_hook=_make)
 
 
 def _make(kind: type, value: object) -> object:
@@ -149,10 +207,13 @@ def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:
         return None
-    code = code_version(cls)
+    code = [*code_version(cls), *(agent.key for agent in _agents_among(options))]
     if None in code:
         return None
     if _is_built_in(cls):  # a default may be defined outside the code that is digested
         _, *parameters = inspect.signature(cls).parameters.values()
         options = {parameter.name: parameter.default for parameter in parameters} | dict(options)
+        # Left as numbers, so that a default of 6 is the same as a given 6.0.
+        written = {k: v if type(v) in (int, float) else repr(v) for k, v in options.items()}
+        return digest(cls.__qualname__, code, written)
     return digest(cls.__qualname__, repr(fingerprint), code, repr(sorted(options.items())))

@@ -45,41 +45,6 @@ def attend(energies: Tensor, values: Tensor, padding: Tensor) -> Tensor:
     return weights @ values
 
 
-def attend_to_real(energies: Tensor, values: Tensor, entries: Tensor, real: Tensor) -> Tensor:
-    """[B, H] attention with no work on padding.
-
-    `energies` [N] and `values[entries]` [N, H] have a row for each true of `real` [B, S].
-    """
-    weights = energies.new_full(real.shape, -torch.inf).masked_scatter(real, energies).softmax(1)
-    lengths = real.sum(dim=1)
-    return nn.functional.embedding_bag(
-        entries,
-        values,
-        lengths.cumsum(dim=0) - lengths,
-        mode="sum",
-        per_sample_weights=weights.masked_select(real).to(values.dtype),
-    )
-
-
-class MemoryAttention:
-    """Additive attention to `memory` [B, S, A], with no work on padding.
-
-    Each of N queries reads the memory of the round that `rounds` [N] names.
-    """
-
-    def __init__(self, memory: Tensor, padding: Tensor, rounds: Tensor) -> None:
-        self.words, self.real = memory.flatten(0, 1), ~padding.index_select(0, rounds)
-        self.owners, places = self.real.nonzero(as_tuple=True)
-        self.entries = rounds[self.owners] * padding.shape[1] + places
-
-    def __call__(self, queries: Tensor, energy: Tensor) -> Tensor:
-        """queries [N, A] and the weights `energy` [A] -> [N, A]"""
-        mixed = queries.index_select(0, self.owners)
-        mixed += self.words.index_select(0, self.entries)
-        energies = (mixed.tanh_() * energy.to(mixed.dtype)).sum(dim=1)
-        return attend_to_real(energies, self.words, self.entries, self.real)
-
-
 class WordPooling(nn.Module):
     """Attention over an utterance's words."""
 
@@ -91,11 +56,6 @@ class WordPooling(nn.Module):
     def forward(self, words: Tensor, tokens: Tensor) -> Tensor:
         """words [B, T, H] of tokens [B, T] -> [B, H]"""
         return attend(self.energies(words)[:, None], words, padding_of(tokens)).squeeze(1)
-
-    def over_real(self, words: Tensor, real: Tensor) -> Tensor:
-        """The same for words [N, H] that stand where `real` [B, T] is true."""
-        entries = torch.arange(len(words), device=real.device)
-        return attend_to_real(self.energies(words), words, entries, real)
 
     def energies(self, words: Tensor) -> Tensor:
         """[..., H] -> [...]"""

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from refgame_agents.models.layers import CandidateScorer, WordPooling, standardize, trim
-from refgame_agents.models.wide import ContextLinear, Dropout
 from refgame_env.game.vocabulary import PAD, UNK
 
 if TYPE_CHECKING:
@@ -26,15 +25,17 @@ class Scene(NamedTuple):
 
 
 class ListenerNet(nn.Module):
+    """Reads each word in the context of all candidates, and matches their mean to each one."""
+
     known: Tensor
 
     def __init__(self, words: int, candidates: int, features: int, size: "WordNetwork") -> None:
         super().__init__()
-        self.dropout = Dropout(size.dropout)
+        self.dropout = nn.Dropout(size.dropout)
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         nn.init.uniform_(self.embed.weight[1:], -0.1, 0.1)
         self.hear = nn.Linear(size.embedding, size.hidden)
-        self.see_context = ContextLinear(candidates * features, size.hidden)
+        self.see_context = nn.Linear(candidates * features, size.hidden)
         # One layer over [word; context], in two halves so that the context is projected once.
         self.mix_word = nn.Linear(size.hidden, size.hidden)
         self.mix_context = nn.Linear(size.hidden, size.hidden, bias=False)

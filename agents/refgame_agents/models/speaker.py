@@ -1,17 +1,13 @@
 """The visually conditioned language model (section 5.1 and appendix A.1)."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.models.layers import MemoryAttention, attend, standardize, trim
-from refgame_agents.models.layouts import Packed, layout_for
-from refgame_agents.models.wide import ContextLinear, Dropout, in_round_numbers, is_wide
+from refgame_agents.models.layers import attend, standardize, trim
 from refgame_env.game.vocabulary import EOS, NO_MENTION, PAD, SOS
-
-if TYPE_CHECKING:
-    from refgame_agents.settings import WordNetwork
 
 
 class Plan(NamedTuple):
@@ -29,22 +25,32 @@ class Plan(NamedTuple):
 
 
 class SpeakerNet(nn.Module):
+    """A BiLSTM reads the previous mention, starting from what is seen. An LSTM then speaks."""
+
     unspoken: Tensor
 
-    def __init__(self, words: int, candidates: int, features: int, size: "WordNetwork") -> None:
+    def __init__(
+        self,
+        words: int,
+        candidates: int,
+        features: int,
+        embedding: int,
+        hidden: int,
+        attention: int,
+        dropout: float,
+    ) -> None:
         super().__init__()
-        hidden, attention = size.hidden, size.attention
-        self.dropout = Dropout(size.dropout)
-        self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
+        self.dropout = nn.Dropout(dropout)
+        self.embed = nn.Embedding(words, embedding, padding_idx=PAD)
         self.see_target = nn.Linear(features, hidden)
-        self.see_context = ContextLinear(candidates * features, hidden)
+        self.see_context = nn.Linear(candidates * features, hidden)
         self.see_both = nn.Linear(2 * hidden, hidden)
         # A BiLSTM as two LSTMs: packed sequences would forgo the CPU's fused kernel.
-        self.read_forward = nn.LSTM(size.embedding, hidden, batch_first=True)
-        self.read_backward = nn.LSTM(size.embedding, hidden, batch_first=True)
+        self.read_forward = nn.LSTM(embedding, hidden, batch_first=True)
+        self.read_backward = nn.LSTM(embedding, hidden, batch_first=True)
         self.to_h0 = nn.Linear(2 * hidden, hidden)
         self.to_memory = nn.Linear(2 * hidden, attention)
-        self.decoder = nn.LSTM(size.embedding, hidden, batch_first=True)
+        self.decoder = nn.LSTM(embedding, hidden, batch_first=True)
         self.to_query = nn.Linear(hidden, attention)
         self.energy = nn.Linear(attention, 1, bias=False)
         self.to_words = nn.Linear(hidden + attention, words)
@@ -62,6 +68,18 @@ class SpeakerNet(nn.Module):
             _, forget_gate, _, _ = lstm.get_parameter("bias_hh_l0").chunk(4)
             forget_gate.fill_(2)
 
+    @classmethod
+    def from_weights(cls, weights: Mapping[str, Tensor]) -> "SpeakerNet":
+        """The network with this `state_dict`, whatever its sizes, and no dropout."""
+        words, embedding = weights["embed.weight"].shape
+        attention, hidden = weights["to_query.weight"].shape
+        features = weights["see_target.weight"].shape[1]
+        candidates = weights["see_context.weight"].shape[1] // features
+        with torch.random.fork_rng(devices=[]):
+            net = cls(words, candidates, features, embedding, hidden, attention, dropout=0)
+        net.load_state_dict(weights)
+        return net
+
     def encode(self, features: Tensor, target: Tensor, previous: Tensor) -> Plan:
         """features [B, K, D], target [B], previous [B, S] (all padding if there is none)"""
         rows = torch.arange(len(target), device=target.device)
@@ -70,26 +88,22 @@ class SpeakerNet(nn.Module):
 
         previous = trim(previous).clone()
         previous[:, 0].masked_fill_(previous[:, 0] == PAD, NO_MENTION)
-        return self._read(previous, visual)
-
-    def _read(self, previous: Tensor, visual: Tensor) -> Plan:
-        """The BiLSTM over `previous` [B, S], whose states begin as `visual` [B, H]."""
         real = previous != PAD
-        layout = layout_for(real, visual)
-        words = self.dropout(self.embed(layout.rows(previous))).to(visual.dtype)
-        words_after = real.sum(dim=1, keepdim=True) - real.cumsum(dim=1)
-        mirror = layout.padded(torch.arange(len(words), device=real.device)).gather(1, words_after)
-        mirrored, last = layout.rows(mirror), mirror[:, 0]
-        forward = layout.run(self.read_forward, words, visual)
-        backward = layout.run(self.read_backward, words.index_select(0, mirrored), visual)
-        ends = torch.cat([forward.index_select(0, last), backward.index_select(0, last)], dim=1)
-        memory = self.to_memory(torch.cat([forward, backward.index_select(0, mirrored)], dim=1))
-        return Plan(self.to_h0(ends).tanh(), layout.padded(memory), ~real)
+        mirror = (real.sum(dim=1, keepdim=True) - real.cumsum(dim=1))[..., None]
 
-    def step(self, words: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-        """Feed the decoder one word [B], and return its next two states, each [B, H]."""
-        weights = self.decoder.all_weights[0]
-        return torch.lstm_cell(self.embed(words), (hidden, cell), *weights)
+        def backwards(values: Tensor) -> Tensor:
+            return values.gather(1, mirror.expand_as(values))
+
+        words = self.dropout(self.embed(previous)).to(visual.dtype)
+        start = visual[None], visual[None]
+        forward, _ = self.read_forward(words, start)
+        backward = backwards(self.read_backward(backwards(words), start)[0])
+        ends = torch.cat([forward[rows, mirror[:, 0, 0]], backward[:, 0]], dim=1)
+        memory = self.to_memory(torch.cat([forward, backward], dim=2))
+        return Plan(self.to_h0(ends).tanh(), memory, ~real)
+
+    def start(self, plan: Plan) -> "LstmDecoder":
+        return LstmDecoder(self, plan)
 
     def read_out(self, plan: Plan, hidden: Tensor) -> Tensor:
         """The decoder's states [B, T, H] beside what they attend to: [B, T, H + A]."""
@@ -104,26 +118,33 @@ class SpeakerNet(nn.Module):
 
     def force(self, plan: Plan, tokens: Tensor) -> Tensor:
         """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
-        if is_wide(plan.h0):
-            return self._force_packed(plan, tokens)
         words = self.dropout(self.embed(words_before(tokens))).to(plan.h0.dtype)
         hidden, _ = self.decoder(words, (plan.h0[None], plan.h0[None]))
         return self.logits(self.read_out(plan, hidden)[tokens != PAD])
 
-    def _force_packed(self, plan: Plan, tokens: Tensor) -> Tensor:
-        """The same with no work on padding, and in few enough shapes for oneDNN to keep kernels."""
-        real = tokens != PAD
-        layout = Packed(real)
-        words = self.dropout(self.embed(layout.rows(words_before(tokens)))).to(plan.h0.dtype)
-        states = layout.run(self.decoder, words, plan.h0)
-        hidden = states.index_select(0, layout.row_of_place[real.flatten()])
-        attention = MemoryAttention(plan.memory, plan.padding, real.nonzero()[:, 0])
-        attended = attention(in_round_numbers(self.to_query, hidden), self.energy.weight[0])
-        return in_round_numbers(self.logits, torch.cat([hidden, attended], dim=1))
-
     def log_probs(self, plan: Plan, tokens: Tensor) -> Tensor:
         """[B, T] each token's log-probability, and 0 for padding."""
         return log_probs_of(tokens, self.force(plan, tokens))
+
+
+class LstmDecoder:
+    """Runs `net` one word at a time from `plan`. It follows updates, and has gradients."""
+
+    def __init__(self, net: SpeakerNet, plan: Plan) -> None:
+        self.net, self.plan = net, plan
+        self.hidden = self.cell = plan.h0
+
+    def advance(self, words: Tensor) -> Tensor:
+        states, weights = (self.hidden, self.cell), self.net.decoder.all_weights[0]
+        self.hidden, self.cell = torch.lstm_cell(self.net.embed(words), states, *weights)
+        return self.net.logits(self.read_out())
+
+    def read_out(self) -> Tensor:
+        return self.net.read_out(self.plan, self.hidden[:, None]).squeeze(1)
+
+    def keep(self, rows: Tensor) -> None:
+        self.plan = self.plan.select(rows)
+        self.hidden, self.cell = self.hidden[rows], self.cell[rows]
 
 
 def words_before(tokens: Tensor) -> Tensor:

@@ -15,9 +15,8 @@ from refgame_agents.pragmatic.nets import ListenerNet
 from refgame_agents.pragmatic.pieces import Pieces
 from refgame_agents.pragmatic.straight_through import Draft
 from refgame_agents.training.fit import Examples, fit_chooser
-from refgame_agents.workbench import Workbench
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.views import ListenerView
-from refgame_env.support.cache import cached
 from refgame_env.support.fingerprints import digest
 
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Member(NamedTuple):
-    key: str
+    key: str | None
     net: ListenerNet
 
 
@@ -57,27 +56,27 @@ class DomainSpecificListener(Listener):
         return torch.stack(opinions).logsumexp(dim=0) - math.log(len(opinions))
 
 
-def trained_member(bench: Workbench, pieces: Pieces, size: "ListenerSettings", name: str) -> Member:
-    """A network trained on the captions of `bench`'s dataset. `name` seeds it."""
+def trained_member(kit: Kit, pieces: Pieces, size: "ListenerSettings", name: str) -> Member:
+    """A network trained on the captions of the kit's dataset. `name` seeds it."""
+    bench = kit.workbench
 
     def examples(split: str) -> Examples:
-        rounds = Kit(bench, None).data(split)
+        rounds = kit.data(split)
         tokens = pieces.encode(bench.dataset.utterances[rounds.ids].tolist())
         columns = {"images": rounds.images, "label": rounds.target, "tokens": tokens}
         # One length for all: batches sorted by length would each hold one kind of description.
         columns["length"] = 0 * rounds.target
         return {name: bench.tensor(column) for name, column in columns.items()}
 
-    def train(net: ListenerNet) -> None:
+    def train(net: ListenerNet) -> Curve:
         pictures, training = crops(bench.dataset.gallery, bench.device), examples("train")
 
         def scores(batch: Examples) -> Tensor:
             shown = pictures[batch["images"]]
             return net(net.eyes(turned(shown) if net.training else shown), batch["tokens"])
 
-        fit_chooser(bench, net, size, name, lambda _: training, examples("val"), scores)
+        return fit_chooser(kit, net, size, name, lambda _: training, examples("val"), scores)
 
-    key = bench.key(__name__, pieces.model, size, name)
-    store = partial(cached, "pragmatic-listener", key)
+    key = stage_key(kit, __name__, pieces.model, size, name)
     make = partial(ListenerNet, len(pieces), pieces.end, size.hidden)
-    return Member(key, bench.trained(name, store, make, train))
+    return Member(key, load_or_train(kit, name, key, make, train))

@@ -16,9 +16,9 @@ from refgame_agents.pragmatic.pieces import Pieces
 from refgame_agents.pragmatic.straight_through import Draft, GumbelNoise
 from refgame_agents.settings import Training
 from refgame_agents.training.fit import Examples, fit
+from refgame_agents.training.stages import load_or_train, stage_key
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.views import SpeakerView
-from refgame_env.support.cache import cached
 
 if TYPE_CHECKING:
     from refgame_agents.pragmatic.settings import SpeakerSettings
@@ -96,11 +96,11 @@ def trained_speaker(
             schedule="one-cycle",
             weight_decay=0,
         )
-        fit(bench, net, training, name, lambda _: batches, batches, loss, lambda u: u["length"])
+        fit(kit, net, training, name, lambda _: batches, batches, loss, lambda u: u["length"])
 
-    key = bench.key(__name__, pieces.model, size, updates, captions, teacher and teacher.key)
+    key = stage_key(kit, __name__, pieces.model, size, updates, captions, teacher and teacher.key)
     make = partial(SpeakerNet, len(pieces), pieces.end, size.hidden, size.max_tokens)
-    net = bench.trained("speaker", partial(cached, "pragmatic-speaker", key), make, train)
+    net = load_or_train(kit, "speaker", key, make, train)
     return PragmaticSpeaker(kit, pieces, net)
 
 

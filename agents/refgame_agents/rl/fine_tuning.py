@@ -9,16 +9,16 @@ import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
+from torch import nn
 
-from refgame_agents.models.speaker import SpeakerNet
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.rl.kl_penalty import KLPenalty
 from refgame_agents.rl.policy import LanguageModelPolicy
-from refgame_agents.speaker_kit import SpeakerKit
+from refgame_agents.speakers.ppo import ROUNDS_PER_ROLLOUT
 from refgame_env.game.randomness import derive_seed
 from refgame_env.sb3 import SpeakerVecEnv
 from refgame_env.support.progress import progress
 
-ROUNDS_PER_ROLLOUT = 512
 _ROUNDS_PER_UPDATE = 128
 
 
@@ -27,13 +27,11 @@ def fine_tune(
     rounds: int,
     learning_rate: float,
     kl_weight: float,
-    watch: Callable[[int, SpeakerNet], None] = lambda played, net: None,
-) -> SpeakerNet:
+    watch: Callable[[int, nn.Module], None] = lambda played, net: None,
+) -> nn.Module:
     """Play at least `rounds` training rounds. `watch` sees the network before each rollout."""
-    bench = kit.workbench
-    env = SpeakerVecEnv(
-        bench.dataset, num_envs=ROUNDS_PER_ROLLOUT, listener=kit.ask, observation="indices"
-    )
+    bench, games = kit.workbench, min(rounds, ROUNDS_PER_ROLLOUT)
+    env = SpeakerVecEnv(bench.dataset, num_envs=games, listener=kit.ask, observation="indices")
     description = f"seed {kit.seed}: fine-tuning for the {kit.audience or 'chosen'} listener"
     with _borrowed_generators(), progress(description, rounds) as advance:
         model = PPO(
@@ -41,7 +39,7 @@ def fine_tune(
             env,
             learning_rate=lambda remaining: learning_rate * min(1, 0.1 + 3 * max(remaining, 0)),
             n_steps=1,
-            batch_size=_ROUNDS_PER_UPDATE,
+            batch_size=min(_ROUNDS_PER_UPDATE, games),
             n_epochs=1,
             policy_kwargs={"language_model": kit.language_model},
             seed=derive_seed(kit.seed, "ppo") % 2**32,
@@ -52,8 +50,8 @@ def fine_tune(
 
         class Progress(BaseCallback):
             def _on_step(self) -> bool:
-                watch(self.num_timesteps - ROUNDS_PER_ROLLOUT, net)
-                advance(ROUNDS_PER_ROLLOUT)
+                watch(self.num_timesteps - games, net)
+                advance(games)
                 return True
 
         model.learn(rounds, callback=[KLPenalty(kl_weight), Progress()])

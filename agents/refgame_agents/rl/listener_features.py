@@ -11,8 +11,20 @@ from refgame_env.game.vocabulary import PAD
 from refgame_env.support.errors import RefgameError
 
 
+def require_unscaled(ids: Tensor) -> None:
+    if ids.is_floating_point() and (ids != ids.round()).any():
+        raise RefgameError(
+            "observations hold ids, which cannot be scaled: use VecNormalize(env, norm_obs=False)"
+        )
+
+
 class ListenerFeatures(BaseFeaturesExtractor):
-    """Gives PPO one number per candidate: how well it matches the utterance's words."""
+    """Gives PPO one number per candidate: how well it matches the utterance's words.
+
+    Args:
+        observation_space: A listener's, with `observation="features"`.
+        width: Of the space in which words and pictures meet.
+    """
 
     def __init__(self, observation_space: Space[Any], width: int = 64) -> None:
         boxes = observation_space.spaces if isinstance(observation_space, Dict) else {}
@@ -28,6 +40,7 @@ class ListenerFeatures(BaseFeaturesExtractor):
         self.see = nn.Linear(feature_count, width, bias=False)
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        require_unscaled(observations["utterance_tokens"])
         features = observations["features"]
         contrasts = standardize(self.see(features - features.mean(dim=1, keepdim=True)))
         meaning = self.hear(trim(observations["utterance_tokens"].long()))

@@ -1,7 +1,8 @@
 """The speaker's language model as a stable-baselines3 policy: one whole sentence per action."""
 
 import copy
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 import torch
 from gymnasium.spaces import Dict, MultiDiscrete, Space
@@ -9,11 +10,12 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from refgame_agents.models.decoding import decode
-from refgame_agents.models.language_model import LanguageModel
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.models.decoding import Decoder, decode
 from refgame_agents.models.layers import trim
-from refgame_agents.models.speaker import Plan, SpeakerNet, with_end
-from refgame_agents.models.stepping import LstmDecoder
+from refgame_agents.models.speaker import SpeakerNet, with_end
+from refgame_agents.rl.listener_features import require_unscaled
+from refgame_agents.workbench import trains_in_bfloat16
 from refgame_env.game.randomness import KEY_LIMIT
 from refgame_env.support.errors import RefgameError
 
@@ -23,8 +25,24 @@ FORMAT = 1
 _CRITIC_WIDTH = 128
 
 
+class PolicyNet(Protocol):
+    """What PPO needs of a language model's `net`."""
+
+    def encode(self, features: Tensor, target: Tensor, previous: Tensor) -> Any:
+        """features [B, K, D], target [B] and the previous mention's tokens [B, S] -> a plan"""
+
+    def start(self, plan: Any) -> Decoder:
+        """A decoder that reads the weights as they are now."""
+
+    def log_probs(self, plan: Any, tokens: Tensor) -> Tensor:
+        """[B, T] each token's log-probability, and 0 for padding."""
+
+
 class LanguageModelPolicy(BasePolicy):
-    """Trains a copy of `language_model`, and keeps a frozen one to measure drift against."""
+    """Trains a copy of `language_model`, and keeps a frozen one to measure drift against.
+
+    Without a language model it has no network until `load_state_dict` brings one.
+    """
 
     features: Tensor
 
@@ -33,30 +51,66 @@ class LanguageModelPolicy(BasePolicy):
         observation_space: Space[Any],
         action_space: Space[Any],
         lr_schedule: Schedule,
-        language_model: LanguageModel,
+        language_model: LanguageModel | None,
         use_sde: bool = False,
     ) -> None:
         super().__init__(observation_space, action_space, normalize_images=False)
-        bench = language_model.workbench
-        words = [len(bench.dataset.vocabulary)] * bench.dataset.max_tokens
-        if not isinstance(observation_space, Dict) or action_space != MultiDiscrete(words):
-            raise RefgameError(f"this policy needs a speaker's environment on {bench.dataset.name}")
-        self.max_tokens, self.in_bfloat16 = bench.dataset.max_tokens, bench.trains_in_bfloat16
-        self.pretrained = copy.deepcopy(language_model.net).float()
-        self.net = copy.deepcopy(self.pretrained).requires_grad_()
-        self.register_buffer("features", bench.features.clone())
+        if not (isinstance(observation_space, Dict) and isinstance(action_space, MultiDiscrete)):
+            raise RefgameError("this policy needs a speaker's environment")
+        self.max_tokens, self._rate = len(action_space.nvec), lr_schedule(1)
+        self._language_model = model = language_model
+        self._precision = model.precision if model else "mixed"
         self.register_buffer("format", torch.tensor(FORMAT))
+        if model:
+            if action_space != MultiDiscrete([len(model.vocabulary)] * model.max_tokens):
+                raise RefgameError("this policy needs a speaker's environment on its own dataset")
+            self._start_from(model.trainable().net, model.features)
+
+    def _start_from(self, net: nn.Module, features: Tensor) -> None:
+        self.pretrained: Any = copy.deepcopy(net).float().requires_grad_(False)
+        self.net: Any = copy.deepcopy(self.pretrained).requires_grad_()
+        self.register_buffer("features", features.clone())
         # Success depends mostly on which picture is the target, so the critic sees only that.
         self.critic = nn.Sequential(
-            nn.Linear(self.features.shape[1], _CRITIC_WIDTH), nn.ReLU(), nn.Linear(_CRITIC_WIDTH, 1)
+            nn.Linear(features.shape[1], _CRITIC_WIDTH), nn.ReLU(), nn.Linear(_CRITIC_WIDTH, 1)
         )
         trainable = [*self.net.parameters(), *self.critic.parameters()]
-        self.optimizer = torch.optim.Adam(trainable, lr_schedule(1), fused=True)
+        self.optimizer = torch.optim.Adam(trainable, self._rate, fused=True)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """An LSTM takes the sizes that it was saved with, whatever the presets are today."""
+        if int(state_dict["format"]) > FORMAT:
+            raise RefgameError("this policy was saved by a later refgame; upgrade to load it")
+        shapes = [
+            {k: v.shape for k, v in state.items()} for state in (state_dict, self.state_dict())
+        ]
+        if shapes[0] != shapes[1] and "net.to_h0.weight" in state_dict:
+            device = self.format.device
+            self._start_from(
+                SpeakerNet.from_weights(net_weights(state_dict)), state_dict["features"]
+            )
+            self.to(device)
+        return super().load_state_dict(state_dict, *args, **kwargs)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return {
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+            "lr_schedule": self._dummy_schedule,
+            "language_model": self._language_model,
+        }
 
     def set_training_mode(self, mode: bool) -> None:
+        if not hasattr(self, "net"):
+            raise RefgameError(
+                "cannot tell which dataset this environment plays; "
+                'pass policy_kwargs={"language_model": zoo.language_model}'
+            )
         super().set_training_mode(mode)
-        self.net.dropout.eval()  # dropout would make the probability ratio noise
         self.pretrained.eval()
+        for layer in self.net.modules():  # not the whole net: cuDNN's LSTM needs training mode
+            if isinstance(layer, nn.Dropout):
+                layer.eval()  # dropout would make the probability ratio noise
 
     def forward(
         self, obs: Observation, deterministic: bool = False
@@ -73,24 +127,32 @@ class LanguageModelPolicy(BasePolicy):
             self.features[obs["images"].long().gather(1, obs["target"].long())[:, 0]]
         )
 
-    def log_prob(self, net: SpeakerNet, obs: Observation, actions: Tensor) -> Tensor:
+    def log_prob(self, net: PolicyNet, obs: Observation, actions: Tensor) -> Tensor:
         """[B] the probability that `net` gives to each sentence."""
         # A sentence that reaches the limit was cut off, and never chose to end.
         tokens = with_end(trim(actions))[:, : self.max_tokens]
-        with self._precision():
+        with self._autocast():
             return net.log_probs(self._encode(net, obs), tokens).sum(dim=1)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         # The whole distribution, not its nucleus, as that is what `log_prob` describes.
         top_p = 0 if deterministic else 1
         keys = torch.randint(KEY_LIMIT, (len(observation["images"]),)).numpy()
-        with self._precision():
-            decoder = LstmDecoder(self.net, self._encode(self.net, observation))
+        with self._autocast():
+            decoder = self.net.start(self._encode(self.net, observation))
             return decode(decoder, keys, top_p, self.max_tokens, self.device)
 
-    def _encode(self, net: SpeakerNet, obs: Observation) -> Plan:
+    def _encode(self, net: PolicyNet, obs: Observation) -> Any:
+        require_unscaled(obs["images"])
         features = self.features[obs["images"].long()]
         return net.encode(features, obs["target"].long()[:, 0], obs["previous_tokens"].long())
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bfloat16)
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(
+            "cpu", torch.bfloat16, trains_in_bfloat16(self._precision, self.device)
+        )
+
+
+def net_weights(policy_state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The trained language model's part of a policy's `state_dict`."""
+    return {k.removeprefix("net."): v for k, v in policy_state.items() if k.startswith("net.")}

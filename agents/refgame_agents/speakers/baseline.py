@@ -6,15 +6,17 @@ import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.layers import attend
-from refgame_agents.models.stepping import LstmDecoder
+from refgame_agents.models.speaker import LstmDecoder
 from refgame_agents.settings import Share
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.views import SpeakerView
 
 
 class BaselineSpeaker(Speaker):
     """Samples from the language model, whoever listens."""
+
+    ignores_audience = True
 
     def __init__(
         self, kit: SpeakerKit, top_p: Share | None = None, mismatched_attention: bool = False

@@ -8,8 +8,8 @@ from refgame_agents.base import Speaker
 from refgame_agents.guidance.fitting import lexicon_of
 from refgame_agents.guidance.practice import learn_listener
 from refgame_agents.guidance.voice import BEAMS, GUIDANCE, SENSE, Voice
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.settings import Size, Weight
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.views import SpeakerView
 
@@ -25,9 +25,10 @@ class GuidedSpeaker(Speaker):
         beams: Size = BEAMS,
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:
-        """By default it sees as many `choices` as there are training rounds."""
+        """By default it sees the run's budget of `choices`, or one for each training round."""
         super().__init__(kit)
-        net = learn_listener(kit, self.practice_rounds(), choices or len(kit.data("train")))
+        choices = choices or kit.settings.choices or len(kit.data("train"))
+        net = learn_listener(kit, self.practice_rounds(), choices)
         self.lexicon = lexicon_of(kit.workbench, net)
         self.voice = Voice(kit, guidance, sense, beams)
 

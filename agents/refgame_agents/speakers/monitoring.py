@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
+from refgame_agents.kit import SpeakerKit
+from refgame_agents.models.simulator import Simulator
 from refgame_agents.settings import Count, Rate, Share
-from refgame_agents.simulator import Simulator
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.utterances import Trace, Utterances
 from refgame_env.game.views import SpeakerView
 

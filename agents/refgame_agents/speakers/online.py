@@ -11,9 +11,10 @@ from refgame_agents.base import Speaker
 from refgame_agents.guidance.fitting import MEMBERS, Trials, fit_lexicon, lexicon_of
 from refgame_agents.guidance.practice import learn_listener
 from refgame_agents.guidance.voice import BEAMS, GUIDANCE, SENSE, Voice
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.lexicon import Lexicon
 from refgame_agents.settings import Size, Weight
-from refgame_agents.speaker_kit import SpeakerKit
+from refgame_agents.training.stages import seeded
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
 
@@ -45,7 +46,8 @@ class OnlineSpeaker(Speaker):
     ) -> None:
         super().__init__(kit)
         rounds = kit.data("train")
-        self.known = [learn_listener(kit.practice_kit(d), rounds, len(rounds)) for d in kit.domains]
+        each = kit.settings.choices // len(kit.domains) if kit.settings.choices else len(rounds)
+        self.known = [learn_listener(kit.practice_kit(d), rounds, each) for d in kit.domains]
         self.lexicons = [lexicon_of(kit.workbench, net) for net in self.known]
         self.voice = Voice(kit, guidance, sense, beams)
         self.reset()
@@ -88,7 +90,7 @@ class OnlineSpeaker(Speaker):
         self._trials = [Trials.concatenate(self._trials)]
         start, nearest = self.evidence[:known].max(dim=0)
         net = copy.deepcopy(self.known[nearest]).float().requires_grad_()
-        with bench.seeded(f"online/{self._played}"):
+        with seeded(self.kit, f"online/{self._played}"):
             fit_lexicon(bench, net, self._trials[0], epochs=4, rate=0.01)
         self.lexicons[known:] = [lexicon_of(bench, net)]
         # Its predecessor's record stands, as that was earned on choices not yet trained on.

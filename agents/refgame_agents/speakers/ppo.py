@@ -1,15 +1,17 @@
 """The speaker fine-tuned by reinforcement learning."""
 
-import copy
+from typing import Annotated
+
+from msgspec import Meta
+from torch import nn
 
 from refgame_agents.base import Speaker
-from refgame_agents.models.language_model import LanguageModel
-from refgame_agents.models.speaker import SpeakerNet
-from refgame_agents.settings import Rate, Share, Size, Weight
-from refgame_agents.speaker_kit import SpeakerKit
+from refgame_agents.kit import SpeakerKit
+from refgame_agents.settings import Rate, Share, Weight
 from refgame_env.game.views import SpeakerView
 
 ROUNDS, LEARNING_RATE, KL_WEIGHT = 49_152, 1e-3, 0.02
+ROUNDS_PER_ROLLOUT = 512
 
 
 class PpoSpeaker(Speaker):
@@ -18,23 +20,26 @@ class PpoSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        rounds: Size = ROUNDS,
+        rounds: Annotated[int, Meta(ge=2)] | None = None,
         learning_rate: Rate = LEARNING_RATE,
         kl_weight: Weight = KL_WEIGHT,
         top_p: Share | None = None,
     ) -> None:
         super().__init__(kit)
+        budget = kit.settings.choices or ROUNDS
+        rounds = rounds or budget - budget % min(budget, ROUNDS_PER_ROLLOUT)
 
-        def make() -> SpeakerNet:
-            return copy.deepcopy(kit.language_model.net).float()
+        def make() -> nn.Module:
+            return kit.language_model.trainable().net
 
-        def train(net: SpeakerNet) -> None:
+        def train(net: nn.Module) -> None:
             from refgame_agents.rl.fine_tuning import fine_tune  # slow to import
 
             net.load_state_dict(fine_tune(kit, rounds, learning_rate, kl_weight).state_dict())
 
         net = kit.trained("ppo", __name__, (rounds, learning_rate, kl_weight), make, train)
-        self.model, self.top_p = LanguageModel(kit.workbench, net), top_p
+        self.model, self.top_p = kit.language_model.copy(), top_p
+        self.model.net = net
 
     def speak(self, view: SpeakerView) -> list[str]:
         model = self.model

@@ -7,30 +7,16 @@ import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
-from refgame_agents.loading.loader import load
+from refgame_agents.kit import SpeakerKit
+from refgame_agents.loading.loader import AgentSpec
+from refgame_agents.models.simulator import Simulator
 from refgame_agents.settings import Share, Size
-from refgame_agents.simulator import Simulator
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.data.gallery import Gallery
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import PAD, UNK
 from refgame_env.support.errors import RefgameError
 
 _DRAFTS_AT_ONCE = 2048
-
-
-class Source:
-    """A speaker, by name and with its options, that has a method `drafts(view, count)`."""
-
-    caches_matches = False
-
-    def __init__(self, name: str | type[Speaker]) -> None:
-        self.recipe = load(Speaker, name)
-        cls = self.recipe.cls
-        if not callable(getattr(cls, "drafts", None)):
-            raise RefgameError("a source needs a method drafts(view, count), as vlm has")
-        if cls.oracle or cls.learns_while_playing():
-            raise RefgameError("a source can neither be an oracle nor learn while playing")
 
 
 class RerankSpeaker(Speaker):
@@ -41,19 +27,22 @@ class RerankSpeaker(Speaker):
         kit: SpeakerKit,
         drafts: Size = 32,
         top_p: Share | None = None,
-        source: Source | None = None,
+        source: AgentSpec[Speaker] | None = None,
     ) -> None:
         super().__init__(kit)
-        self.source: Any = source and source.recipe.build(kit)
+        self.source: Any = source and source.build(kit)
         self.model, self.simulator = kit.language_model, self.choose_simulator()
         self.drafts, self.top_p = drafts, top_p
 
     @staticmethod
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
-        if isinstance(source := options.get("source"), Source):
+        if source := options.get("source"):
+            if not callable(getattr(source.cls, "drafts", None)):
+                raise RefgameError("a source needs a method drafts(view, count), as vlm has")
+            if source.cls.oracle or source.cls.learns_while_playing():
+                raise RefgameError("a source can neither be an oracle nor learn while playing")
             if options.get("top_p") is not None:
                 raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")
-            source.recipe.check_pairing(gallery, has_domain)
 
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(text_only=True)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.listener import Scene
+from refgame_agents.models.simulator import Simulator
 from refgame_agents.settings import Share, Size, Weight
-from refgame_agents.simulator import Simulator
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import EOS, PAD
 
@@ -25,6 +25,8 @@ _ROUNDS_AT_ONCE = 128
 
 class RsaSpeaker(Speaker):
     """Incremental RSA: at each word, favours those that lead a literal listener to the target."""
+
+    ignores_audience = True
 
     def __init__(
         self,
@@ -40,6 +42,7 @@ class RsaSpeaker(Speaker):
         self.model = kit.language_model
         self.alpha, self.top_p, self.shortlist = alpha, top_p, shortlist
         self.simulator = self.choose_simulator() if literal == "simulator" else None
+        self.ignores_audience = self.simulator is None
 
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(text_only=True)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from refgame_agents.simulator import Simulator
+from refgame_agents.models.simulator import Simulator
 from refgame_agents.speakers.monitoring import Draft, MonitoringSpeaker
 
 
@@ -13,6 +13,8 @@ class AudienceAwareSpeaker(MonitoringSpeaker):
 
 class SelfAwareSpeaker(MonitoringSpeaker):
     """Steers until a simulator of a listener who knows every domain picks the target."""
+
+    ignores_audience = True
 
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(general=True)

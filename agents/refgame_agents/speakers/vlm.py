@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from refgame_agents.base import Speaker, require_pictures
+from refgame_agents.kit import SpeakerKit
 from refgame_agents.loading.catalog import DEFAULT_VLM
 from refgame_agents.models.decoding import draft_keys
 from refgame_agents.pretrained.failures import Failures
@@ -17,7 +18,6 @@ from refgame_agents.pretrained.prompt import Message, Prompt, PromptFile
 from refgame_agents.pretrained.vision_language import Sampling, VlmName, load_model, model_key
 from refgame_agents.pretrained.waiting import progress_if
 from refgame_agents.settings import Rate, Share
-from refgame_agents.speaker_kit import SpeakerKit
 from refgame_env.data.gallery import Gallery
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES

@@ -1,4 +1,4 @@
-"""The one supervised training loop."""
+"""The one supervised training loop, and people's utterances as examples for it."""
 
 import copy
 import math
@@ -9,11 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 
-from refgame_agents.workbench import Workbench
+from refgame_agents.training.stages import Curve
+from refgame_env.game.randomness import derive_seed
+from refgame_env.game.vocabulary import PAD
+from refgame_env.rules import deal
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import progress
 
 if TYPE_CHECKING:
+    from refgame_agents.kit import Kit
     from refgame_agents.settings import Training
 
 Examples = dict[str, Tensor]
@@ -24,16 +28,20 @@ _VALIDATION_BATCH = 512
 
 
 def fit(
-    bench: Workbench,
+    kit: "Kit",
     net: nn.Module,
     training: "Training",
     description: str,
     examples: Callable[[int], Examples],
     validation: Examples,
     loss: Callable[[Examples], Tensor],
-    merit: Callable[[Examples], Tensor],
-) -> None:
-    """Minimise `loss` on each epoch's examples, and keep the epoch of the best mean `merit`."""
+    score: Callable[[Examples], Tensor],
+    measure: str = "log-likelihood",
+) -> Curve:
+    """Minimise `loss` on each epoch's examples, and keep the epoch that validates best.
+
+    `score` gives a batch's values [B], of which more is better, and `measure` names them.
+    """
     updates = training.epochs * math.ceil(len(examples(0)["length"]) / training.batch_size)
     rate = training.learning_rate
     optimizer = torch.optim.AdamW(
@@ -44,57 +52,83 @@ def fit(
         cycle = OneCycleLR(optimizer, rate, max(updates, 20), pct_start=0.15, cycle_momentum=False)
     elif training.schedule == "plateau":  # appendix A.3; its threshold is half a point of accuracy
         plateau = ReduceLROnPlateau(optimizer, "max", 0.5, 2, threshold=5e-3, threshold_mode="abs")
-    precision = torch.autocast(bench.device.type, torch.bfloat16, enabled=bench.trains_in_bfloat16)
 
-    best_score, best_epoch, best_weights = -math.inf, 0, net.state_dict()
-    with progress(f"seed {bench.seed}: training {description}", updates) as advance:
+    curve = Curve(loss=[], validation=[], measure=measure, chosen_epoch=0)
+    best_weights = net.state_dict()
+    with progress(f"seed {kit.seed}: training {description}", updates) as advance:
         for epoch in range(training.epochs):
             net.train()
+            losses = []
             for batch in _shuffled_batches(examples(epoch), training.batch_size):
-                with precision:
+                with kit.workbench.autocast():
                     value = loss(batch)
                 optimizer.zero_grad()
                 value.backward()
                 optimizer.step()
                 if cycle:
                     cycle.step()
+                losses.append(value.detach())
                 advance(1)
             if not value.isfinite():
                 raise RefgameError(f"training {description} diverged; lower its learning_rate")
 
             net.eval()
-            with torch.no_grad(), precision:
+            with torch.no_grad(), kit.workbench.autocast():
                 batches = validation["length"].argsort(stable=True).split(_VALIDATION_BATCH)
-                score = float(torch.cat([merit(_rows(validation, b)) for b in batches]).mean())
+                result = float(torch.cat([score(_rows(validation, b)) for b in batches]).mean())
+            curve["loss"].append(float(torch.stack(losses).mean()))
+            curve["validation"].append(result)
             if plateau:
-                plateau.step(score)
-            if score >= best_score:
-                best_score, best_epoch, best_weights = score, epoch, copy.deepcopy(net.state_dict())
-            elif epoch - best_epoch >= training.patience:
+                plateau.step(result)
+            if result >= max(curve["validation"]):
+                curve["chosen_epoch"], best_weights = epoch, copy.deepcopy(net.state_dict())
+            elif epoch - curve["chosen_epoch"] >= training.patience:
                 break
     net.load_state_dict(best_weights)
+    return curve
 
 
 def fit_chooser(
-    bench: Workbench,
+    kit: "Kit",
     net: nn.Module,
     training: "Training",
     description: str,
     examples: Callable[[int], Examples],
     validation: Examples,
     scores: Callable[[Examples], Tensor],
-) -> None:
+) -> Curve:
     """Fit `scores` [B, K] to the column `label`, and keep the most accurate epoch."""
-    fit(
-        bench,
+    return fit(
+        kit,
         net,
         training,
         description,
         examples,
         validation,
         loss=lambda batch: nn.functional.cross_entropy(scores(batch), batch["label"]),
-        merit=lambda batch: (scores(batch).argmax(dim=1) == batch["label"]).float(),
+        score=lambda batch: (scores(batch).argmax(dim=1) == batch["label"]).float(),
+        measure="accuracy",
     )
+
+
+def human_examples(kit: "Kit", split: str, domain: str | None = None) -> Callable[[int], Examples]:
+    """A function from an epoch to the split's examples, with the candidates in a new order."""
+    bench = kit.workbench
+    rounds = bench.dataset.split(split, domain)
+    tokens = bench.tokens(bench.dataset.utterances[rounds.ids])
+    previous = bench.tokens(rounds.previous)
+
+    def examples(epoch: int) -> Examples:
+        dealt = deal(rounds, derive_seed(kit.seed, "training"), epoch)
+        return {
+            "images": bench.tensor(dealt.images),
+            "label": bench.tensor(dealt.target),
+            "tokens": tokens,
+            "previous": previous,
+            "length": (tokens != PAD).sum(dim=1),
+        }
+
+    return examples
 
 
 def _shuffled_batches(examples: Examples, size: int) -> Iterator[Examples]:

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from refgame_agents.kit import Kit
 from refgame_agents.models.layers import trim
 from refgame_agents.models.word_sum import WordSumNet
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.word_reader import WordReader
 from refgame_agents.settings import Training
-from refgame_agents.training.fit import Examples, fit_chooser
-from refgame_agents.training.human_examples import human_examples
+from refgame_agents.training.fit import Examples, fit_chooser, human_examples
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_agents.workbench import Workbench
 from refgame_env.data.dataset import Dataset
 from refgame_env.game.vocabulary import PAD, SPECIALS, Vocabulary
-from refgame_env.support.cache import cached
 
 MAX_OWN_WORDS = 4096
 
@@ -64,9 +64,8 @@ class OwnWords:
         return self._bench.tensor(np.array([self._ids.get(w, PAD) for w in vocabulary.words]))
 
 
-def trained_word_sum(
-    bench: Workbench, features: Features, own: OwnWords, domain: str | None, epochs: int
-) -> WordSumNet:
+def trained_word_sum(kit: Kit, features: Features, own: OwnWords, epochs: int) -> WordSumNet:
+    bench, domain = kit.workbench, kit.audience
     name = f"{domain or 'general'} pretrained listener"
     training = Training(
         learning_rate=4e-3,
@@ -77,7 +76,7 @@ def trained_word_sum(
         weight_decay=0.05,
     )
 
-    def train(net: WordSumNet) -> None:
+    def train(net: WordSumNet) -> Curve:
         vectors = bench.tensor(features.reader.vectors(own.words).astype(np.float32))
         own_id = own.ids(bench.dataset.vocabulary)
         prior = _prior_of_targets(bench, domain)
@@ -87,13 +86,13 @@ def trained_word_sum(
             heard = net(vectors, tokens, tokens, features.pictures[batch["images"]])
             return heard + prior(batch) if net.training else heard
 
-        examples = human_examples(bench, "train", domain)
-        validation = human_examples(bench, "val", domain)(0)
-        fit_chooser(bench, net, training, f"the {name}", examples, validation, scores)
+        examples = human_examples(kit, "train", domain)
+        validation = human_examples(kit, "val", domain)(0)
+        return fit_chooser(kit, net, training, f"the {name}", examples, validation, scores)
 
-    key = bench.key(__name__, features.reader.encoder.key, domain, epochs)
+    key = stage_key(kit, __name__, features.reader.encoder.key, domain, epochs)
     make = partial(WordSumNet, len(own.words), features.pictures.shape[1])
-    return bench.trained(name, partial(cached, "pretrained-listener", key), make, train)
+    return load_or_train(kit, name, key, make, train)
 
 
 def _prior_of_targets(bench: Workbench, domain: str | None) -> Callable[[Examples], Tensor]:

@@ -1,73 +1,99 @@
 """Training a simulator to predict a listener's choices on the speaker's own utterances."""
 
-import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import embedding
+import math
+from typing import TYPE_CHECKING
 
-from refgame_agents.models.language_model import LanguageModel
+import torch
+from msgspec.structs import replace
+from torch import Tensor
+from torch.nn.functional import pad
+
 from refgame_agents.models.listener import ListenerNet
 from refgame_agents.models.simulator import SimulatorNet
 from refgame_agents.training.fit import Examples, fit_chooser
-from refgame_agents.training.speaker import speaker_key
-from refgame_agents.workbench import Workbench
-from refgame_env.game.randomness import derive_seed
-from refgame_env.game.views import SpeakerView
+from refgame_agents.training.stages import Curve, stage_key
+from refgame_env.game.randomness import derive, derive_seed
+from refgame_env.game.rounds import Rounds
 from refgame_env.game.vocabulary import PAD
-from refgame_env.rules import Ask, deal
+from refgame_env.rules import deal
 from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import progress
 
+if TYPE_CHECKING:
+    from refgame_agents.kit import SpeakerKit
+
 _BATCH = 512
+_SHARE_TO_VALIDATE = 0.15
 
 
-def make_simulator(bench: Workbench, text_only: bool) -> SimulatorNet | ListenerNet:
-    settings = bench.settings
-    if text_only:
-        return ListenerNet(*bench.shape, settings.text_simulator)
-    return SimulatorNet(*bench.shape, settings.speaker.hidden, settings.simulator)
+def trained_simulator(kit: "SpeakerKit", text_only: bool) -> SimulatorNet | ListenerNet:
+    """It asks once about each training and validation round, or as many as the budget allows."""
+    bench, settings = kit.workbench, kit.settings
+    size = settings.text_simulator if text_only else settings.simulator
+
+    def make() -> SimulatorNet | ListenerNet:
+        if text_only:
+            return ListenerNet(*bench.shape, settings.text_simulator)
+        h0 = kit.language_model.encode(kit.view(bench.dataset.rounds[0])).h0
+        return SimulatorNet(*bench.shape, h0.shape[1], settings.simulator)
+
+    def train(net: SimulatorNet | ListenerNet) -> Curve:
+        def scores(batch: Examples) -> Tensor:
+            h0 = () if text_only else (batch["h0"],)
+            return net(net.look(bench.look_up(batch["images"])), batch["tokens"], *h0)
+
+        training, validation = (_observe(kit, rounds) for rounds in _practice_rounds(kit))
+        # Fewer choices get more epochs: a small budget should cost data, and not updates too.
+        share = len(training["label"]) / len(bench.dataset.split("train"))
+        schedule = replace(size, epochs=math.ceil(size.epochs / math.sqrt(share)))
+        description = f"the {kit.audience or 'general'} {'text ' * text_only}simulator"
+        return fit_chooser(kit, net, schedule, description, lambda _: training, validation, scores)
+
+    return kit.trained("text-simulator" if text_only else "simulator", __name__, size, make, train)
 
 
-def train_simulator(
-    bench: Workbench, model: LanguageModel, ask: Ask, name: str, net: SimulatorNet | ListenerNet
-) -> None:
-    """Ask once about each training round, and once about each validation round."""
-    text_only = isinstance(net, ListenerNet)
+def _practice_rounds(kit: "SpeakerKit") -> list[Rounds]:
+    """The rounds to train on, and those to choose the epoch on."""
+    splits = [kit.workbench.dataset.split(name) for name in ("train", "val")]
+    if (budget := kit.settings.choices) is not None and budget < sum(map(len, splits)):
+        if budget < 2:
+            raise RefgameError("a simulator needs at least 2 choices")
+        to_validate = max(math.ceil(_SHARE_TO_VALIDATE * budget), budget - len(splits[0]))
+        to_validate = min(to_validate, len(splits[1]))
+        splits = [
+            rounds[derive(kit.seed, "budget", rounds.ids).argsort()[:count]]
+            for rounds, count in zip(splits, (budget - to_validate, to_validate), strict=True)
+        ]
+    return [deal(rounds, derive_seed(kit.seed, "practice")) for rounds in splits]
 
-    def scores(batch: Examples) -> Tensor:
-        h0 = () if text_only else (batch["h0"],)
-        return net(net.look(embedding(batch["images"], bench.features)), batch["tokens"], *h0)
 
-    train, validation = (_observed(bench, model, ask, split) for split in ("train", "val"))
-    size = bench.settings.text_simulator if text_only else bench.settings.simulator
-    description = f"the {name} {'text ' * text_only}simulator"
-    fit_chooser(bench, net, size, description, lambda _: train, validation, scores)
-
-
-def _observed(bench: Workbench, model: LanguageModel, ask: Ask, split: str) -> Examples:
-    rounds = deal(bench.dataset.split(split), derive_seed(bench.seed, "practice"))
+def _observe(kit: "SpeakerKit", rounds: Rounds) -> Examples:
+    """What the language model says in each round, and what the listener then chooses."""
+    bench, model = kit.workbench, kit.language_model
 
     def speak() -> Arrays:
         tokens, h0 = [], []
-        with progress(f"seed {bench.seed}: describing the {split} rounds", len(rounds)) as advance:
-            for view in SpeakerView(bench.dataset.gallery, rounds).batches(_BATCH):
+        with progress(
+            f"seed {kit.seed}: describing {len(rounds):,} rounds", len(rounds)
+        ) as advance:
+            for view in kit.view(rounds).batches(_BATCH):
                 plan = model.encode(view)
                 said = model.sample(plan, view.rounds.keys)
-                tokens.append(
-                    torch.nn.functional.pad(said, (0, bench.dataset.max_tokens - said.shape[1]))
-                )
+                tokens.append(pad(said, (0, model.max_tokens - said.shape[1])))
                 h0.append(plan.h0.float())
                 advance(len(view))
         return {"tokens": torch.cat(tokens).cpu().numpy(), "h0": torch.cat(h0).cpu().numpy()}
 
-    settings = bench.settings
-    key = bench.key(__name__, speaker_key(bench), settings.top_p, settings.precision, split)
-    said = cached("practice", key, speak)
+    key = stage_key(kit, __name__, kit.language_model_key, rounds.ids.tolist())
+    said = cached("practice", key, speak)  # the same for every listener
     tokens = bench.tensor(said["tokens"])
-    return {
+    choices = bench.tensor(kit.ask(rounds, model.texts(tokens)))
+    examples = {
         "images": bench.tensor(rounds.images),
         "tokens": tokens,
         "h0": bench.tensor(said["h0"]),
-        "label": bench.tensor(np.asarray(ask(rounds, model.texts(tokens)))),
+        "label": choices,
         "length": (tokens != PAD).sum(dim=1),
     }
+    return {name: column[choices >= 0] for name, column in examples.items()}  # a listener can fail

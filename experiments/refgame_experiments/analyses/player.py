@@ -41,7 +41,7 @@ class Player:
                 for rounds in (dealt[start : start + size] for start in range(0, len(dealt), size)):
                     match = play_match(self._zoo(seed), speaking, listening, rounds)
                     records = msgspec.json.Decoder(Record).decode_lines(match.lines)
-                    frames.append(rounds_of(records, listening.cls.has_domain))
+                    frames.append(rounds_of(records, listening.has_domain))
                     add_h0(frames[-1], match.h0)
         except RefgameError as error:
             raise NotApplicable(f"{speaker} cannot play: {error}") from None
@@ -56,8 +56,9 @@ class Player:
             names = pd.Index(self._run.dataset.round_names[dealt.ids])
             for name, rows in said[said["seed"] == seed].groupby("listener", observed=True):
                 rounds = dealt[names.get_indexer(pd.Index(rows["round_id"]))]
-                domain = str(name) if recipe.cls.has_domain else None
-                audience = self._zoo(seed).audience(recipe, domain)
+                domain = str(name) if recipe.has_domain else None
+                zoo = self._zoo(seed)
+                audience = zoo.audience(zoo.listener_spec(recipe, domain))
                 choices = audience.choose(rounds, rows["utterance"].tolist())
                 answers[rows.index] = choices == rounds.target
         return answers

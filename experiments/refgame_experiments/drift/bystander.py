@@ -9,11 +9,10 @@ from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.models.layers import trim
 from refgame_agents.settings import Training
-from refgame_agents.training.fit import Examples, fit_chooser
-from refgame_agents.training.human_examples import human_examples
+from refgame_agents.training.fit import Examples, fit_chooser, human_examples
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.views import ListenerView
 from refgame_env.game.vocabulary import PAD
-from refgame_env.support.cache import cached
 
 _WIDTH = 128
 _TRAINING = Training(
@@ -51,21 +50,20 @@ class Bystander(Listener):
         bench, domain = kit.workbench, kit.audience
         words, _, features = bench.shape
 
-        def train(net: RecurrentListenerNet) -> None:
+        def train(net: RecurrentListenerNet) -> Curve:
             def scores(batch: Examples) -> Tensor:
                 return net(bench.features[batch["images"]], batch["tokens"])
 
             examples, validation = (
-                human_examples(bench, split, domain) for split in ("train", "val")
+                human_examples(kit, split, domain) for split in ("train", "val")
             )
-            fit_chooser(bench, net, _TRAINING, "the bystander", examples, validation(0), scores)
+            return fit_chooser(
+                kit, net, _TRAINING, "the bystander", examples, validation(0), scores
+            )
 
-        self.key = bench.key(__name__, domain)
-        store, make = (
-            partial(cached, "bystander", self.key),
-            partial(RecurrentListenerNet, words, features),
-        )
-        self.net = bench.trained(f"bystander/{domain}", store, make, train)
+        self.key = stage_key(kit, __name__, domain)
+        make = partial(RecurrentListenerNet, words, features)
+        self.net = load_or_train(kit, f"bystander/{domain}", self.key, make, train)
 
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from refgame_agents.kit import Kit
 from refgame_agents.models.layers import trim
 from refgame_agents.models.speaker import log_probs_of, with_end, words_before
 from refgame_agents.settings import Training
-from refgame_agents.training.fit import Examples, fit
-from refgame_agents.training.human_examples import human_examples
-from refgame_agents.workbench import Workbench
+from refgame_agents.training.fit import Examples, fit, human_examples
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.vocabulary import PAD, SPECIALS, UNK
-from refgame_env.support.cache import cached
 
 _WIDTH, _BATCH = 160, 256
 _TRAINING = Training(
@@ -40,23 +39,25 @@ class FluencyNet(nn.Module):
 class FluencyJudge:
     """Words used only once in training count as <unk>, so that new words have a probability."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self.key = bench, bench.key(__name__)
-        examples = human_examples(bench, "train")
+    def __init__(self, kit: Kit) -> None:
+        self._bench, self.key = kit.workbench, stage_key(kit, __name__)
+        examples = human_examples(kit, "train")
         counts = examples(0)["tokens"].flatten().bincount()[len(SPECIALS) :]
         make = partial(FluencyNet, len(SPECIALS) + int((counts > 1).sum()))
 
-        def train(net: FluencyNet) -> None:
+        def train(net: FluencyNet) -> Curve:
             def log_prob(batch: Examples) -> Tensor:
                 return net(batch["tokens"])
 
             def loss(batch: Examples) -> Tensor:
                 return -log_prob(batch).mean()
 
-            validation = human_examples(bench, "val")(0)
-            fit(bench, net, _TRAINING, "the fluency judge", examples, validation, loss, log_prob)
+            validation = human_examples(kit, "val")(0)
+            return fit(
+                kit, net, _TRAINING, "the fluency judge", examples, validation, loss, log_prob
+            )
 
-        self.net = bench.trained("fluency", partial(cached, "fluency", self.key), make, train)
+        self.net = load_or_train(kit, "fluency", self.key, make, train)
 
     def log_probs(self, texts: Sequence[str]) -> NDArray[np.float64]:
         distinct = sorted(dict.fromkeys(texts), key=len)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from refgame_agents.kit import Kit
 from refgame_agents.listeners.clip import ClipListener
 from refgame_agents.pretrained.hub import ModelName
-from refgame_agents.workbench import Workbench
+from refgame_agents.training.stages import stage_key
 from refgame_env import rules
 from refgame_env.game.randomness import derive_seed
 from refgame_env.game.utterances import Utterances
@@ -41,11 +41,10 @@ class Verdict(msgspec.Struct, gc=False):
 class Judges:
     """One set for a whole run, so that every seed and speaker is held to the same standard."""
 
-    def __init__(self, bench: Workbench, clip_model: str, clip_rounds: int, seeds: int) -> None:
-        self._bench, self._clip_rounds, self._seeds = bench, clip_rounds, seeds
-        kit = Kit(bench, None)
+    def __init__(self, kit: Kit, clip_model: str, clip_rounds: int, seeds: int) -> None:
+        self._kit, self._clip_rounds, self._seeds = kit, clip_rounds, seeds
         self.clip = ClipListener(kit, ModelName(clip_model)) if clip_rounds else None
-        self.bystander, self.fluency = Bystander(kit), FluencyJudge(bench)
+        self.bystander, self.fluency = Bystander(kit), FluencyJudge(kit)
         self._image_of = {name: image for image, name in enumerate(kit.gallery.ids)}
 
     def judge(self, match: "Match", lines_before: int) -> list[Verdict]:
@@ -53,7 +52,7 @@ class Judges:
         judges = self.bystander.key, self.fluency.key, self.clip and self.clip.encoder.key
         played = hashlib.sha256(match.lines).hexdigest()
         sample = self._clip_rounds, self._seeds
-        key = self._bench.key(__name__, judges, played, sample, self._bench.settings.precision)
+        key = stage_key(self._kit, __name__, judges, played, sample, self._kit.settings.precision)
         columns = cached("verdicts", key, lambda: self._judge(match))
         rows = (columns[name].tolist() for name in ("line", "bystander", "clip", "log_prob"))
         return [
@@ -63,7 +62,8 @@ class Judges:
 
     def _judge(self, match: "Match") -> Arrays:
         records = msgspec.json.Decoder(Record).decode_lines(match.lines)
-        lines = [line for line, record in enumerate(records) if record.listener != record.domain]
+        is_one_listener = len({record.listener for record in records}) == 1 < len(self._kit.domains)
+        lines = [n for n, r in enumerate(records) if is_one_listener or r.listener != r.domain]
         records = [records[line] for line in lines]
         name = f"seed {match.seed}: {match.speaker}"
         clip = np.full(len(records), -1)
@@ -90,7 +90,7 @@ class Judges:
                 batch = records[start : start + _BATCH]
                 images = np.array([[self._image_of[name] for name in r.candidates] for r in batch])
                 said = Utterances(record.utterance for record in batch)
-                scores = rules.listen(listener, self._bench.dataset.gallery, images, said)
+                scores = rules.listen(listener, self._kit.gallery, images, said)
                 choices[start : start + _BATCH] = rules.choose(scores)
                 advance(len(batch))
         return choices

@@ -34,7 +34,7 @@ class Partners:
         self.listeners: dict[str, str] = {}
         self._listeners: dict[str, tuple[str, str | None]] = {}
         for name in listeners:
-            for domain in zoo.dataset.domains if load(Listener, name).cls.has_domain else [None]:
+            for domain in zoo.dataset.domains if load(Listener, name).has_domain else [None]:
                 label = f"{name}: {domain}" if domain else name
                 self.listeners[label] = _describe(Listener, name)
                 self._listeners[label] = name, domain

@@ -6,9 +6,8 @@ from refgame_agents.pragmatic.domain_specific import DomainSpecificListener, Mem
 from refgame_agents.pragmatic.pieces import Pieces
 from refgame_agents.pragmatic.settings import PragmaticsSettings
 from refgame_agents.pragmatic.speaker import PragmaticSpeaker, trained_speaker
-from refgame_agents.presets import preset
 from refgame_agents.pretrained.dual_encoder import DualEncoder
-from refgame_agents.workbench import Workbench
+from refgame_agents.zoo import Zoo
 from refgame_env.data.dataset import Dataset
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_experiments.pragmatics.conditions import Condition
@@ -23,7 +22,7 @@ class Lab:
         self, world: World, settings: PragmaticsSettings, model: str, device: str = "auto"
     ) -> None:
         self.world, self.settings, self._device = world, settings, device
-        self.workbench = bench = self._workbench(world.dataset, 0)
+        self.workbench = bench = self._kit(0).workbench
         self.pieces = Pieces(model)
         self._encoder = DualEncoder(model, bench.device, bench.trains_in_bfloat16)
         self._teachers: dict[tuple[str, int], DomainSpecificListener | DomainAgnosticListener] = {}
@@ -63,13 +62,10 @@ class Lab:
         )
 
     def _member(self, role: str, number: int, seed: int) -> Member:
-        bench = self._workbench(self.world.lessons(role, number, seed), seed)
+        kit = self._kit(seed, self.world.lessons(role, number, seed))
         name = f"{role} listener {number + 1}"
-        return trained_member(bench, self.pieces, self.settings.listener, name)
+        return trained_member(kit, self.pieces, self.settings.listener, name)
 
-    def _kit(self, seed: int) -> Kit:
-        return Kit(self._workbench(self.world.dataset, seed), None)
-
-    def _workbench(self, dataset: Dataset, seed: int) -> Workbench:
+    def _kit(self, seed: int, dataset: Dataset | None = None) -> Kit:
         # Of the benchmark's settings, only the precision bears on these networks.
-        return Workbench(dataset, preset("default", dataset.name), seed, self._device)
+        return Kit(Zoo(dataset or self.world.dataset, seed, device=self._device))

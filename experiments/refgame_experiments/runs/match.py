@@ -24,7 +24,7 @@ from refgame_experiments.runs.records import to_records
 
 if TYPE_CHECKING:
     from refgame_agents import Listener, Speaker, Zoo
-    from refgame_agents.loading.loader import Recipe
+    from refgame_agents.loading.loader import AgentSpec
 
 ROUNDS_WITH_H0 = 500
 
@@ -42,22 +42,21 @@ class Match:
 
 def play_match(
     zoo: "Zoo",
-    speaker: "Recipe[Speaker]",
-    listener: "Recipe[Listener]",
+    speaker: "AgentSpec[Speaker]",
+    listener: "AgentSpec[Listener]",
     rounds: Rounds,
     recall: bool = True,
 ) -> Match:
     """Play dealt rounds, unless the cache holds the result. `recall` is `Game`'s."""
     key = None
     if speaker.key and listener.key:
-        agents = speaker.name, speaker.key, listener.name, listener.key
+        agents = speaker.name, speaker.key, listener.name, listener.key, listener.seed
         played = digest([c.tolist() for c in vars(rounds).values() if c is not None], recall)
-        key = zoo.workbench.key(__name__, agents, played, zoo.settings, zoo.kit_key)
-    arrays = dict(cached("match", key, lambda: _play(zoo, speaker, listener, rounds, recall)))
-    lines, facts = arrays.pop("lines").tobytes(), msgspec.json.decode(arrays.pop("facts").tobytes())
-    if failures := facts["failures"]:
+        key = zoo.key(__name__, agents, played, zoo.settings)
+    match = cached("match", key, lambda: _play(zoo, speaker, listener, rounds, recall))
+    if failures := match["facts"]["failures"]:
         note(f"seed {zoo.seed}: {speaker.name} with {listener.name}: {failures}")
-    return Match(zoo.seed, speaker.name, lines, arrays, facts)
+    return Match(zoo.seed, speaker.name, **match)
 
 
 def order_played(rounds: Rounds, speaker: type, listener: type) -> Rounds:
@@ -71,53 +70,56 @@ def order_played(rounds: Rounds, speaker: type, listener: type) -> Rounds:
 
 def _play(
     zoo: "Zoo",
-    recipe: "Recipe[Speaker]",
-    listener_recipe: "Recipe[Listener]",
+    speaker_spec: "AgentSpec[Speaker]",
+    listener_spec: "AgentSpec[Listener]",
     rounds: Rounds,
     recall: bool,
-) -> Arrays:
+) -> dict[str, Any]:
     dataset, encoder = zoo.dataset, msgspec.json.Encoder()
-    rounds = order_played(rounds, recipe.cls, listener_recipe.cls)
-    domains = dataset.domains if listener_recipe.cls.has_domain else [None]
-    names = {"speaker": recipe.name, "listener": listener_recipe.name}
+    rounds = order_played(rounds, speaker_spec.cls, listener_spec.cls)
+    names = {"speaker": speaker_spec.name, "listener": listener_spec.name}
     transcripts: list[rules.Transcript] = []
-    lines, choices_seen, seconds = [], Counter[str](), 0.0
+    lines, choices_seen, stages, seconds = [], [], {}, 0.0
     said_to_all: Recorded | None = None
 
-    for domain in domains:
-        listener = zoo.build_listener(listener_recipe, domain)
-        kit = zoo.speaker_kit(recipe, listener_recipe, domain)
-        speaker = recipe.build(kit)
-        name, started = domain or listener_recipe.name, perf_counter()
-        with (
-            progress(f"seed {zoo.seed}: {recipe.name} speaks to {name}", len(rounds)) as advance,
-            _naming(names, dataset),
-        ):
-            tell("speaker", speaker, "reset")
-            tell("listener", listener, "reset")
-            played = rules.play(
-                said_to_all or speaker, listener, dataset.gallery, rounds, recall, advance
-            )
-            tell("listener", listener, "reset")  # the zoo has just one, which others will ask
+    for domain in dataset.domains if listener_spec.has_domain else [None]:
+        faced = zoo.listener_spec(listener_spec, domain)
+        listener, name = zoo.build_listener(faced), domain or listener_spec.name
+        with _naming(names, dataset):
+            speaker = zoo.build_speaker(speaker_spec, listener_spec, domain)
+            started, task = perf_counter(), f"seed {zoo.seed}: {speaker_spec.name} speaks to {name}"
+            with progress(task, len(rounds)) as advance:
+                tell("listener", listener, "reset")
+                played = rules.play(
+                    said_to_all or speaker, listener, dataset.gallery, rounds, recall, advance
+                )
+                tell("listener", listener, "reset")  # the zoo has just one, which others will ask
+        records = to_records(dataset, zoo.seed, speaker_spec.name, name, played)
         transcripts.append(played)
-        lines.append(encoder.encode_lines(to_records(dataset, zoo.seed, recipe.name, name, played)))
+        lines.append(encoder.encode_lines(records))
         seconds += perf_counter() - started
-        choices_seen += kit.choices_seen
         if learns(speaker):
-            choices_seen["playing"] += int(np.count_nonzero(played.choices != NO_CHOICE))
-        # A repeatable speaker that never looked at its audience would say the same to the next.
-        elif recipe.key and not kit.audience_consulted and rounds.game is None:
+            speaker.kit.choices_seen["playing"] += int(np.sum(played.choices != NO_CHOICE))
+        elif speaker.says_the_same_to_all() and rounds.game is None:
             said_to_all = Recorded(rounds, played.utterances)
+        choices_seen.append(speaker_spec.choices_seen_by(speaker))
+        stages |= speaker.kit.stages | zoo.audience(faced).stages
 
     facts = {
-        "choices_seen": {split: count / len(domains) for split, count in choices_seen.items()},
+        "choices_seen": _mean_counts(choices_seen),
         "playing_seconds": seconds,
         "failures": _describe_failures(dataset, transcripts),
+        "device": str(zoo.device),
+        "stages": stages,
     }
-    return _sample_h0(transcripts) | {
-        "lines": np.frombuffer(b"".join(lines), np.uint8),
-        "facts": np.frombuffer(encoder.encode(facts), np.uint8),
-    }
+    return {"lines": b"".join(lines), "h0": _sample_h0(transcripts), "facts": facts}
+
+
+def _mean_counts(counts: Sequence[Counter[str] | None]) -> dict[str, float] | None:
+    if None in counts:
+        return None
+    total = sum(filter(None, counts), Counter[str]())
+    return {split: count / len(counts) for split, count in total.items()}
 
 
 @contextmanager

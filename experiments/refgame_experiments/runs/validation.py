@@ -10,23 +10,23 @@ from refgame_env.support.cache import Arrays, cached
 
 if TYPE_CHECKING:
     from refgame_agents import Listener, Zoo
-    from refgame_agents.loading.loader import Recipe
+    from refgame_agents.loading.loader import AgentSpec
 
 _ROUNDS = 300
 _NEAR_CHANCE = 0.2
 """The share of the way from chance to perfect that a listener must have come."""
 
 
-def validate_listeners(zoo: "Zoo", listener: "Recipe[Listener]") -> list[dict[str, Any]]:
+def validate_listeners(zoo: "Zoo", listener: "AgentSpec[Listener]") -> list[dict[str, Any]]:
     """Each listener's accuracy on people's utterances, in validation rounds of its own domain."""
-    domains = zoo.dataset.domains if listener.cls.has_domain else [None]
+    domains = zoo.dataset.domains if listener.has_domain else [None]
     return [row for domain in domains if (row := _validate(zoo, listener, domain))]
 
 
 def _validate(
-    zoo: "Zoo", listener: "Recipe[Listener]", domain: str | None
+    zoo: "Zoo", listener: "AgentSpec[Listener]", domain: str | None
 ) -> dict[str, Any] | None:
-    dataset, audience = zoo.dataset, zoo.audience(listener, domain)
+    dataset, audience = zoo.dataset, zoo.audience(zoo.listener_spec(listener, domain))
     rounds = dataset.split("val", domain)
     if not len(rounds):
         return None
@@ -35,7 +35,7 @@ def _validate(
     def ask() -> Arrays:
         return {"choices": audience.choose(rounds, dataset.utterances[rounds.ids].tolist())}
 
-    key = audience.key and zoo.workbench.key(__name__, audience.key)
+    key = audience.key and zoo.key(__name__, audience.key)
     share = float(np.mean(cached("validation", key, ask)["choices"] == rounds.target))
     chance = 1 / dataset.candidate_count
     return {

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.loading.loader import Recipe, code_version, load
+from refgame_agents.loading.loader import AgentSpec, code_version, load
 from refgame_agents.presets import preset
 from refgame_agents.settings import Settings, override
 from refgame_agents.speakers.rerank import Source
@@ -55,7 +55,7 @@ def settings_of(config: Benchmark) -> Settings:
     return override(preset(config.preset, config.dataset), config.overrides)
 
 
-def agents_of(config: Benchmark) -> list[Recipe[Speaker] | Recipe[Listener]]:
+def agents_of(config: Benchmark) -> list[AgentSpec[Speaker] | AgentSpec[Listener]]:
     return [*(load(Speaker, name) for name in config.speakers), load(Listener, config.listener)]
 
 
@@ -71,7 +71,7 @@ def _benchmark_code() -> str:
     return code_digest("refgame_experiments.benchmark", "refgame_agents.zoo")
 
 
-def _version(agent: Recipe[Speaker] | Recipe[Listener]) -> str:
+def _version(agent: AgentSpec[Speaker] | AgentSpec[Listener]) -> str:
     """Keeps one table from mixing two versions of an agent that is edited during the sweep."""
     options = {
         name: _version(value.recipe) if isinstance(value, Source) else repr(value)

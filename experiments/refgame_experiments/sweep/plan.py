@@ -6,7 +6,7 @@ from functools import cache
 from math import ceil
 
 from refgame_agents.base import Listener, Speaker
-from refgame_agents.loading.loader import Recipe, load
+from refgame_agents.loading.loader import AgentSpec, load
 from refgame_env.data import load_dataset
 from refgame_env.data.dataset import Dataset
 from refgame_env.support.devices import resolve_device
@@ -33,7 +33,7 @@ def plan_jobs(sweep: Sweep) -> Plan:
     return plan
 
 
-def _agents(point: Point) -> tuple[list[Recipe[Speaker]], Recipe[Listener]]:
+def _agents(point: Point) -> tuple[list[AgentSpec[Speaker]], AgentSpec[Listener]]:
     with blaming(_key(point, "speakers")):
         speakers = [load(Speaker, name) for name in point.config.speakers]
     with blaming(_key(point, "listener")):

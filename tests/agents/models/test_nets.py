@@ -1,18 +1,12 @@
 """The networks' shortcuts compute what the plain forms would."""
 
-import copy
-
 import numpy as np
 import pytest
 import torch
-from msgspec.structs import replace
 from support import some_rounds
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from refgame_agents.models.speaker import SpeakerNet, with_end
-from refgame_agents.models.stepping import LstmDecoder
-from refgame_agents.models.wide import ContextLinear, Dropout, in_round_numbers
-from refgame_agents.presets import preset
+from refgame_agents.models.speaker import LstmDecoder, with_end
 from refgame_env import SpeakerView, Utterances, rules
 from refgame_env.game.vocabulary import NO_MENTION, PAD, SOS
 
@@ -51,8 +45,8 @@ def test_a_frozen_decoder_follows_repeated_and_dropped_rows(zoo, view):
 
 @pytest.mark.parametrize("trainable", [True, False])
 def test_a_copy_of_the_language_model_speaks_with_its_latest_weights(zoo, view, trainable):
-    model = copy.copy(zoo.language_model)
-    model.net = copy.deepcopy(model.net).requires_grad_(trainable)
+    model = zoo.language_model.copy()
+    model.net.requires_grad_(trainable)
     plan = zoo.language_model.encode(view)
     assert (model.sample(plan, view.rounds.keys) != 9).any()
     with torch.no_grad():
@@ -75,53 +69,14 @@ def test_a_long_batch_is_encoded_as_its_parts_are(zoo):
     torch.testing.assert_close(whole.memory[200:220][real], part.memory[~part.padding])
 
 
-@pytest.mark.parametrize("rounds", [0, 1, 4, 23])
-def test_a_wide_speaker_has_the_values_and_gradients_of_torchs_layers(rounds, monkeypatch):
-    torch.manual_seed(rounds)
-    size = replace(preset("paper", "photobook").speaker, embedding=8, attention=6, dropout=0)
-    net = SpeakerNet(30, 3, 5, size).double()
-    features, target = torch.randn(rounds, 3, 5).double(), torch.randint(3, (rounds,))
-    is_word = torch.arange(6) < torch.randint(7, (2, rounds, 1))
-    previous, tokens = torch.randint(5, 30, (2, rounds, 6)) * is_word
-
-    def outcome():
-        log_probs = net.log_probs(net.encode(features, target, previous), with_end(tokens))
-        return log_probs, torch.autograd.grad(log_probs.sin().sum(), list(net.parameters()))
-
-    wide = outcome()
-    monkeypatch.setattr("refgame_agents.models.wide._WIDE", 2 * size.hidden)
-    torch.testing.assert_close(wide, outcome())
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_a_wide_context_layer_has_the_values_and_gradients_of_torchs(dtype):
-    torch.manual_seed(0)
-    layer, values = ContextLinear(40, 512, dtype=dtype), torch.randn(7, 40, dtype=dtype)
-
-    def outcome(result):
-        return result, torch.autograd.grad(result.sin().sum(), list(layer.parameters()))
-
-    plain = torch.nn.Linear.forward(layer, values)
-    torch.testing.assert_close(outcome(layer(values)), outcome(plain), atol=1e-4, rtol=1e-4)
-
-
-def test_rounding_the_number_of_rows_adds_few_and_changes_none():
-    given = set()
-    for rows in range(1, 600):
-        values = torch.arange(rows)[:, None]
-        result = in_round_numbers(lambda padded: given.add(len(padded)) or padded + 1, values)
-        assert torch.equal(result, values + 1)
-        assert max(given) <= rows * 1.125
-    assert len(given) < 60
-
-
-def test_wide_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    dropout, ones = Dropout(0.3), torch.ones(201, 513)
-    dropped = dropout(ones)
-    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.7])
-    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.005)
-    assert torch.equal(dropout.eval()(ones), ones)
+def test_the_frozen_decoder_agrees_in_float32_whatever_the_number_of_rows(zoo, view):
+    model = zoo.language_model.copy()
+    model.net.float()
+    for count in 1, 15, 17, 70:
+        plan = model.encode(view).select(torch.arange(count) % len(view))
+        words = torch.full((count,), SOS)
+        frozen, plain = model.decoder(plan), LstmDecoder(model.net, plan)
+        torch.testing.assert_close(frozen.advance(words), plain.advance(words))
 
 
 def test_the_speakers_two_lstms_are_a_packed_bilstm(zoo, view):

@@ -5,10 +5,11 @@ import pytest
 import torch
 from support import some_rounds
 
-from refgame_agents import Zoo
+from refgame_agents import Kit, Zoo
 from refgame_agents.guidance.fitting import common_sense, lexicon_of, new_net
 from refgame_agents.guidance.search import Guide, Search, search
 from refgame_agents.models.lexicon import Lexicon
+from refgame_agents.training.stages import seeded
 from refgame_env import SpeakerView, rules
 from refgame_env.game.vocabulary import SPECIALS
 
@@ -25,7 +26,7 @@ def learn(speaker, listener, rounds, batch):
 
 def test_a_lexicon_scores_as_its_network_does(zoo):
     bench, rounds = zoo.workbench, some_rounds(zoo, 20)
-    with bench.seeded("test"):
+    with seeded(Kit(zoo), "test"):
         net = new_net(bench).double().requires_grad_(False)
         net.energies.normal_()
     tokens = bench.tokens(["", *zoo.dataset.utterances[rounds.ids[1:]]])

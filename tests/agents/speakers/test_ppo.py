@@ -1,15 +1,20 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecNormalize
+from support import tiny_dataset
 
 from refgame_agents import Zoo
 from refgame_agents.sb3 import KLPenalty, ListenerFeatures, SpeakerPolicy
 from refgame_env import RefgameError, SpeakerEnv, rules
 from refgame_env.sb3 import ListenerVecEnv, SpeakerVecEnv
 
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format_1_policy.zip"
 SMALL = {"n_steps": 1, "batch_size": 32, "n_epochs": 1, "seed": 0}
 
 
@@ -59,6 +64,45 @@ def test_the_bare_policy_finds_its_dataset_and_survives_saving(zoo, tmp_path):
     assert same_weights(model.policy.net, Zoo("shapes").language_model.net)
     model.learn(8).save(tmp_path / "speaker")
     assert same_weights(PPO.load(tmp_path / "speaker").policy, model.policy)
+
+
+def test_a_policy_saves_and_loads_on_its_own(zoo, tmp_path):
+    policy = small_ppo(zoo).learn(32).policy
+    policy.save(tmp_path / "policy.pt")
+    assert same_weights(SpeakerPolicy.load(tmp_path / "policy.pt"), policy)
+
+
+def test_normalised_rewards_work_and_normalised_ids_are_refused(zoo):
+    def learn(policy, env, **options):
+        PPO(policy, env, policy_kwargs=options, **SMALL).learn(32)
+
+    speaking, model = small_ppo(zoo).env, zoo.language_model
+    learn(SpeakerPolicy, VecNormalize(speaking, norm_obs=False), language_model=model)
+    with pytest.raises(RefgameError, match="norm_obs=False"):
+        learn(SpeakerPolicy, VecNormalize(speaking), language_model=model)
+    listening = VecNormalize(ListenerVecEnv("shapes", num_envs=32))
+    with pytest.raises(RefgameError, match="norm_obs=False"):
+        learn("MultiInputPolicy", listening, features_extractor_class=ListenerFeatures)
+
+
+@pytest.mark.filterwarnings("ignore:Could not deserialize")
+def test_an_archive_of_format_1_opens_whole_and_trains_on():
+    """It names a `language_model`, pickled with classes that are gone. Its weights suffice."""
+    env = SpeakerVecEnv(
+        tiny_dataset(), num_envs=4, listener=lambda rounds, texts: [0] * 4, observation="indices"
+    )
+    model = PPO.load(FORMAT_1, env)
+    stored = load_from_zip_file(FORMAT_1, load_data=False)[1]
+    torch.testing.assert_close(model.policy.state_dict(), stored["policy"], rtol=0, atol=0)
+    moments = model.policy.optimizer.state_dict()["state"]
+    torch.testing.assert_close(moments, stored["policy.optimizer"]["state"])
+    assert model.learn(4, reset_num_timesteps=False).num_timesteps == 12
+
+
+def test_a_policy_for_an_unknown_dataset_asks_for_a_language_model():
+    env = SpeakerVecEnv(tiny_dataset(), num_envs=32, listener=lambda rounds, texts: [0] * 32)
+    with pytest.raises(RefgameError, match="pass policy_kwargs"):
+        PPO(SpeakerPolicy, env, **SMALL).learn(32)
 
 
 def test_each_part_refuses_the_other_role(zoo):

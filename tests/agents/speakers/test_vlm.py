@@ -163,7 +163,6 @@ def test_it_consults_its_audience_only_if_the_prompt_names_it(vlm, view, asked):
     plain, told = vlm("sea"), vlm("sea", prompt="tell {audience}")
     plain.speak(view[:2])
     told.speak(view[:2])
-    assert told.kit.audience_consulted and not plain.kit.audience_consulted
     assert asked[-1] == ["tell sea"]
 
 

@@ -9,7 +9,6 @@ import torch
 from support import some_rounds, tiny_zoo
 
 from refgame_agents.presets import preset
-from refgame_agents.training import fit, speaker
 from refgame_env import RefgameError, SpeakerView, rules
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -57,25 +56,21 @@ def test_the_paper_preset_is_table_4():
     assert (paper.encoder, paper.projection) == ("torchvision/resnet152", 0)
 
 
-def test_the_paper_presets_three_networks_learn(monkeypatch):
-    losses, real_fit = {}, fit.fit
+def test_the_paper_presets_three_networks_learn():
+    epochs = {"speaker.epochs": 2, "listener.epochs": 6, "simulator.epochs": 4}
+    stages = tiny_zoo(preset="paper", **epochs).speaker("audience-aware", "sea").kit.stages
+    assert set(stages) == {"speaker", "listener/sea", "simulator/sea"}
+    assert all(stage["curve"]["loss"][-1] < stage["curve"]["loss"][0] for stage in stages.values())
 
-    def measured_fit(bench, net, training, description, examples, validation, loss, merit):
-        def measure():
-            net.eval()
-            with torch.no_grad():
-                return loss(examples(0)).item()
 
-        before = measure()
-        real_fit(bench, net, training, description, examples, validation, loss, merit)
-        losses[type(net).__name__] = before, measure()
-
-    for module in fit, speaker:
-        monkeypatch.setattr(module, "fit", measured_fit)
-    epochs = {"speaker.epochs": 1, "listener.epochs": 6, "simulator.epochs": 4}
-    tiny_zoo(preset="paper", **epochs).speaker("audience-aware", audience="sea")
-    assert set(losses) == {"SpeakerNet", "ListenerNet", "SimulatorNet"}
-    assert all(after < before for before, after in losses.values()), losses
+def test_a_stage_keeps_its_curve_and_its_best_epoch_through_the_cache():
+    trained, loaded = (
+        tiny_zoo(**{"simulator.epochs": 5}).speaker("self-aware").kit.stages for _ in range(2)
+    )
+    assert trained == loaded and set(loaded) == {"speaker", "listener/general", "simulator/general"}
+    curve = loaded["simulator/general"]["curve"]
+    assert len(curve["loss"]) == len(curve["validation"]) == 5
+    assert curve["validation"][curve["chosen_epoch"]] == max(curve["validation"])
 
 
 def test_networks_that_are_first_asked_for_in_inference_mode_train_and_play():

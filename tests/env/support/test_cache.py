@@ -1,13 +1,17 @@
 """The cache survives damage and failed writes, and follows what each stage depends on."""
 
 import errno
+import importlib
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from support import entries, tiny_zoo
 
-from refgame_env.support.cache import cached
+from refgame_env.support import fingerprints
+from refgame_env.support.cache import cached, look_up
 from refgame_env.support.errors import RefgameError
 
 DAMAGE = {
@@ -88,3 +92,41 @@ def test_a_change_rebuilds_what_depends_on_it_and_no_more(empty_home, change, re
     before = set(entries(empty_home))
     tiny_zoo(**change).speaker("audience-aware", audience="sea")
     assert {path.parent.name for path in set(entries(empty_home)) - before} == rebuilt
+
+
+def test_plain_values_come_back_as_they_were(empty_home):
+    value = {"lines": b"\0a", "facts": {"curve": [0.5, None], "name": "naïve"}, "count": 3}
+    assert cached("stage", "key", lambda: value) == cached("stage", "key", never) == value
+    assert look_up("stage", "key") == value and look_up("stage", "other") is None
+
+
+def test_a_module_edited_before_its_lazy_import_stores_nothing(empty_home, tmp_path, monkeypatch):
+    (tmp_path / "late").mkdir()
+    for name in "__init__", "stage":
+        (tmp_path / "late" / f"{name}.py").write_text("VALUE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(fingerprints, "SOURCES", fingerprints.read_sources("late"))
+    (tmp_path / "late/stage.py").write_text("VALUE = 2")
+    os.utime(tmp_path / "late/stage.py", (0, 0))
+    assert cached("stage", "key", lambda: importlib.import_module("late.stage").VALUE) == 2
+    assert not entries(empty_home)
+
+
+def test_without_flock_a_dead_holder_on_another_host_is_outwaited(tmp_path, monkeypatch, capsys):
+    program = """
+import errno
+import importlib
+import subprocess
+import sys, fcntl, os, socket, sys
+def flock(*arguments):
+    raise OSError(errno.ENOSYS, "Function not implemented")
+fcntl.flock, socket.gethostname = flock, lambda: sys.argv[1]
+from refgame_env.support import cache, locks
+locks.LEASE_SECONDS = 0.5
+print(cache.cached("stage", "key", lambda: os._exit(0) if sys.argv[1] == "dying" else "built"))
+"""
+    monkeypatch.setenv("REFGAME_HOME", str(tmp_path))
+    for host in "dying", "next":
+        command = [sys.executable, "-c", program, host]
+        ran = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    assert ran.stdout == "built\n" and "key.lock" in ran.stderr

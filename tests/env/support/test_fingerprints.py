@@ -53,3 +53,12 @@ def test_code_digest_changes_with_code_alone(tmp_path, monkeypatch, file, old, n
     (package / file).write_text(FILES[file].replace(old, new))
     assert fingerprints.code_digest("made_up.stage") == before
     assert (digest_in_a_new_process() != before) == counts
+
+
+def test_a_digest_is_the_same_under_every_version_of_python():
+    source = b"""
+def area(shape, /, *, unit="", **more) -> str:
+    class Inner: ...
+    return f"{shape!r:>{unit}}{more[0]:.1f}" f"" + {**more, 0: None}.get(0.0, False)
+"""
+    assert fingerprints._parse(source)[0][:16] == "da852fa641eca439"

@@ -1,4 +1,4 @@
-"""How a CPU's memory is kept while networks run. Both settings hold for the whole process."""
+"""How the command's own process keeps memory. A library call never changes this."""
 
 import ctypes
 import os
@@ -8,7 +8,12 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt(3)
 _MEGABYTE = 2**20
 
 
-def reuse_freed_memory() -> None:
+def tune_process() -> None:
+    _reuse_freed_memory()
+    _keep_fewer_kernels()
+
+
+def _reuse_freed_memory() -> None:
     """Have glibc keep freed blocks for reuse, as torch does on a GPU.
 
     Otherwise it hands each large one back to the kernel, which zeroes it afresh for the next
@@ -21,7 +26,7 @@ def reuse_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 128 * _MEGABYTE)
 
 
-def keep_fewer_kernels() -> None:
+def _keep_fewer_kernels() -> None:
     """oneDNN and torch each keep one for every shape: 1,024 of them take over a gigabyte."""
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "384")
