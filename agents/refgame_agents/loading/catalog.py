@@ -26,8 +26,9 @@ LISTENERS = {
     "pretrained": "refgame_agents.listeners.pretrained:PretrainedListener",
     "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",
+    "lay": "refgame_agents.listeners.lay:LayListener",
     "blind": "refgame_agents.listeners.blind:BlindListener",
 }
 
-NEED_A_DOWNLOAD = ("vlm", "clip", "pretrained", "pretrained-general")
+NEED_A_DOWNLOAD = ("vlm", "clip", "lay", "pretrained", "pretrained-general")
 """Agents whose default model comes from the Hugging Face Hub."""
