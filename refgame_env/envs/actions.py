@@ -1,5 +1,6 @@
 """Checking actions. `num_envs` is a vector environment's size, or None for a single action."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from refgame_env.data.dataset import Dataset
 from refgame_env.game.players import as_utterances
 from refgame_env.game.utterances import Utterances
 from refgame_env.support.errors import RefgameError, brief
+
+_INTEGERS = int, np.int64
 
 
 def parse_utterances(action: Any, dataset: Dataset, num_envs: int | None) -> Utterances:
@@ -35,14 +38,21 @@ def parse_choices(
 ) -> NDArray[np.int64]:
     """[B] places among the candidates."""
     count = dataset.candidate_count
-    if num_envs is None and type(action) in (int, np.int64) and 0 <= action < count:
-        return np.array([action])  # the usual case, which needs no array to be checked
+    if num_envs is None and type(action) in _INTEGERS and 0 <= (place := int(action)) < count:
+        return _one_choice(place)  # the usual case, which needs no array to be checked
     choices = _integers(action)
     if choices is None or choices.shape not in ([(), (1,)] if num_envs is None else [(num_envs,)]):
         wanted = "an integer" if num_envs is None else f"{num_envs} integers, one per round"
         raise RefgameError(f"{what} must be {wanted}, not {brief(action)}")
     choices = choices.ravel()
     _require_below(count, choices, "a choice")
+    return choices
+
+
+@cache
+def _one_choice(place: int) -> NDArray[np.int64]:
+    choices = np.array([place])
+    choices.flags.writeable = False
     return choices
 
 

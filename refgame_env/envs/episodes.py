@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.data.dataset import Dataset
-from refgame_env.envs.observations import Answers, Observation, Packed, Packer
+from refgame_env.envs.observations import Answers, Arrays, Observation, Packed, Packer
 from refgame_env.envs.options import Options
 from refgame_env.envs.rendering import render
 from refgame_env.game.driver import Game
@@ -52,6 +52,7 @@ class Episodes:
         self._silence = self._pack([""] * self._size)
         scalar = (1,) if num_envs is None else (num_envs, 1)
         self._no, self._yes = np.zeros(scalar, np.int64), np.ones(scalar, np.int64)
+        self._rows = np.arange(self._size).reshape(scalar)  # copies a column into that shape
         self._tag = np.full(scalar, self.dataset.gallery.tag)
 
     def reset(self, seed: int | None = None) -> None:
@@ -77,14 +78,13 @@ class Episodes:
             rounds = self._rounds.take(self._size)
             if self.options.previous == "own":
                 rounds = replace(rounds, game=np.arange(self._size))
-        self.game.deal(rounds)
-        self._forget_round()
+        self._deal(rounds)
 
     def swap(self) -> None:
         """Begin the round in play again, between new partners."""
         self.require_turn()
-        self.game.swap()
-        self._forget_round()
+        self.game.reset()
+        self._deal(self.game.state.rounds)
 
     def require_turn(self) -> str:
         if self.game.turn is None:
@@ -97,7 +97,7 @@ class Episodes:
         if self._offered:
             action = self._take_answers(action)
         game.step(action, self._learners)
-        self._heard = self._offered = None
+        self._offered = Answers()  # a late answer to this turn must not count for the next
         if game.turn is None:
             self._last = game.state
             self._played += 1
@@ -115,52 +115,58 @@ class Episodes:
         """[B] which of the episodes are games that end early, with the shortest of their batch."""
         return self._games.is_cut if self._games else np.zeros(self._size, bool)
 
-    def observe(self, role: str) -> Observation:
+    def observe(self, role: str) -> Arrays:
         """What `role` sees now, in arrays that are the caller's to keep."""
         if not self._is_seeded:
             raise RefgameError("there is nothing to observe yet; call reset() first")
-        state, last, is_single = self.game.state, self._last, self.num_envs is None
-        rounds, is_my_turn = state.rounds, role == self.game.turn
-        images = (rounds.images[0] if is_single else rounds.images).copy()
+        state, is_my_turn = self.game.state, role == self.game.turn
         # Spelled out because this is most of a step's time, and a loop is slower.
-        column = np.ndarray.copy if is_single else _as_column
-        seen = Observation()
-        seen["my_turn"] = (self._yes if is_my_turn else self._no).copy()
-        seen["gallery"] = self._tag.copy()
-        seen["images"] = images
         if role == SPEAKER:
-            self._previous = text = self._previous or self._pack(rounds.previous.tolist())
-            seen["round"] = column(rounds.ids)
-            seen["target"] = column(rounds.target)
-            seen["domain"] = column(rounds.domain)
-            seen["mention"] = column(rounds.mention)
-            seen["key"] = column(rounds.keys)
-            seen["previous_bytes"] = text[0].copy()
-            seen["previous_tokens"] = text[1].copy()
-            seen["last_choice"] = column(last.choices)
-            seen["last_round"] = column(last.rounds.ids)
+            rounds, rows, last = state.rounds, self._rows, self._last
+            if self._previous is None:
+                self._previous = self._pack(rounds.previous.tolist())
+            encoded, tokens = self._previous
+            seen = {
+                "my_turn": (self._yes if is_my_turn else self._no).copy(),
+                "gallery": self._tag.copy(),
+                "images": self._images.copy(),
+                "round": rounds.ids[rows],
+                "target": rounds.target[rows],
+                "domain": rounds.domain[rows],
+                "mention": rounds.mention[rows],
+                "key": rounds.keys[rows],
+                "previous_bytes": encoded.copy(),
+                "previous_tokens": tokens.copy(),
+                "last_choice": last.choices[rows],
+                "last_round": last.rounds.ids[rows],
+            }
         else:
-            text = self._silence
-            if state.utterances is not None:
-                self._heard = text = self._heard or self._pack(state.utterances.texts)
-                if state.utterances.errors and is_single:
-                    seen.is_lost = True
-            seen["utterance_bytes"] = text[0].copy()
-            seen["utterance_tokens"] = text[1].copy()
+            if self._heard is None and state.utterances is not None:
+                self._heard = self._hear(state.utterances)
+            encoded, tokens = self._heard or self._silence
+            seen = {
+                "my_turn": (self._yes if is_my_turn else self._no).copy(),
+                "gallery": self._tag.copy(),
+                "images": self._images.copy(),
+                "utterance_bytes": encoded.copy(),
+                "utterance_tokens": tokens.copy(),
+            }
         if self._pictures is not None:
-            seen[self.options.observation] = self._pictures.take(images, 0)
+            seen[self.options.observation] = self._pictures.take(self._images, 0)
+        if self._games:
+            assert state.rounds.repetition is not None
+            seen["repetition"] = state.rounds.repetition[self._rows]
+            seen["last_target"] = self._last.rounds.target[self._rows]
+            seen["last_choice"] = self._last.choices[self._rows]
 
-        if state.history is not None:
-            seen.history = tuple(state.history)
-            if rounds.repetition is not None:
-                seen["repetition"] = column(rounds.repetition)
-                seen["last_target"] = column(last.rounds.target)
-                seen["last_choice"] = column(last.choices)
-        if is_my_turn and is_single:
-            if self._offered is None:
-                self._offered = Answers()
-            seen.answers = self._offered
-        return seen
+        may_act = is_my_turn and self.num_envs is None
+        if not may_act and state.history is None:
+            return seen
+        observation, said = Observation(seen), state.utterances
+        observation.history = state.history and tuple(state.history)
+        observation.answers = self._offered if may_act else None
+        observation.is_lost = may_act and said is not None and said.errors is not None
+        return observation
 
     def render(self, row: int = 0) -> NDArray[np.uint8] | str | None:
         return render(self.options.render_mode, self.dataset, self.shown, row)
@@ -168,7 +174,7 @@ class Episodes:
     def _take_answers(self, action: Action | None) -> Action | None:
         """Note who learns from this round. An answer has more than its action, such as errors."""
         role = SPEAKER if self.game.turn == SPEAKER else LISTENER
-        for agent, answer in self._offered or ():
+        for agent, answer in self._offered:
             if learns(agent) and not any(agent is known for _, known in self._learners):
                 self._learners.append((role, agent))
             if isinstance(answer, Utterances):
@@ -178,15 +184,22 @@ class Episodes:
                 action = answer
         return action
 
-    def _forget_round(self) -> None:
+    def _deal(self, rounds: Rounds) -> None:
+        self.game.deal(rounds)
+        self._images = rounds.images if self.num_envs else rounds.images[0]
         self._previous: Packed | None = None
         self._heard: Packed | None = None
-        self._offered: Answers | None = None
+        self._offered = Answers()
         if self._learners:
             self._learners = Answers()
 
     def _pack(self, texts: list[str]) -> Packed:
         return self._packer.pack(texts) if self.num_envs else self._packer.pack_one(texts[0])
+
+    def _hear(self, said: Utterances) -> Packed:
+        if said.tokens is not None and self.num_envs is None:
+            return self._packer.pack_tokens(said.tokens[0].tolist())
+        return self._pack(said.texts)
 
     def _seed(self, seed: int) -> None:
         self._is_seeded = True
@@ -215,7 +228,3 @@ class Episodes:
                 f"environments, so num_envs must divide that; {self._size} does not"
             )
         return len(self._split) // self._size
-
-
-def _as_column(values: NDArray[np.int64]) -> NDArray[np.int64]:
-    return values[:, None].copy()

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Dict, MultiDiscrete
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
-from refgame_env.envs.observations import Observation
+from refgame_env.envs.observations import Arrays
 from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.support.errors import RefgameError, brief
 
@@ -68,7 +68,7 @@ class EqualSpaces(BaseParallelWrapper):
         observations, *outcome = self.env.step(actions)
         return self._widen(observations), *outcome
 
-    def _widen(self, observations: dict[str, Observation]) -> dict[str, Observation]:
+    def _widen(self, observations: dict[str, Arrays]) -> dict[str, Arrays]:
         for agent, own in observations.items():
             own |= {name: box.low.copy() for name, box in self._boxes.items() if name not in own}
             own["is_speaker"] = np.array([agent == SPEAKER], np.int64)

@@ -13,7 +13,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from refgame_env import spaces
 from refgame_env.envs.actions import parse_choices, parse_utterances
 from refgame_env.envs.episodes import Episodes
-from refgame_env.envs.observations import Observation
+from refgame_env.envs.observations import Arrays
 from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
 from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.support.errors import RefgameError, brief, require_integer, require_one_of
@@ -104,14 +104,14 @@ class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+    ) -> tuple[dict[str, Arrays], dict[str, dict[str, Any]]]:
         self._begin(seed)
         return self._observe(), {SPEAKER: {}, LISTENER: {}}
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[
-        dict[str, Observation],
+        dict[str, Arrays],
         dict[str, float],
         dict[str, bool],
         dict[str, bool],
@@ -134,12 +134,12 @@ class ReferenceParallelEnv(_TwoPlayers, ParallelEnv):
             {SPEAKER: {}, LISTENER: {}},
         )
 
-    def swap_partner(self) -> dict[str, Observation]:
+    def swap_partner(self) -> dict[str, Arrays]:
         """Go on with the game as new partners, without its history. Returns new observations."""
         self.episodes.swap()
         return self._observe()
 
-    def _observe(self) -> dict[str, Observation]:
+    def _observe(self) -> dict[str, Arrays]:
         return {SPEAKER: self.episodes.observe(SPEAKER), LISTENER: self.episodes.observe(LISTENER)}
 
 
@@ -158,7 +158,7 @@ class ReferenceAECEnv(_TwoPlayers, AECEnv):
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._record(0.0, terminated=False, truncated=False)
 
-    def observe(self, agent: str) -> Observation:
+    def observe(self, agent: str) -> Arrays:
         require_one_of("agent", agent, self.possible_agents)
         return self.episodes.observe(agent)
 

@@ -17,7 +17,7 @@ from refgame_env.data.gallery import Gallery
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import History, ListenerView, SpeakerView
-from refgame_env.game.vocabulary import MAX_TEXT_BYTES
+from refgame_env.game.vocabulary import MAX_TEXT_BYTES, PAD
 from refgame_env.support.errors import RefgameError
 
 Arrays = dict[str, NDArray[Any]]
@@ -25,6 +25,7 @@ Packed = tuple[NDArray[np.uint8], NDArray[np.int64]]
 """Texts as UTF-8 bytes and as token ids, each padded with zeros."""
 
 _MEMO_LIMIT = 2**16
+_BYTE, _ID = np.dtype(np.uint8), np.dtype(np.int64)
 
 
 class Answers(list[tuple[Any, Any]]):
@@ -35,17 +36,20 @@ class Answers(list[tuple[Any, Any]]):
 
 
 class Observation(Arrays):
-    """A dict of arrays, with what does not fit in arrays of a fixed size as attributes."""
+    """A dict of arrays, with what `act` needs and arrays cannot hold as attributes."""
 
-    history: Sequence[History] | None = None
+    __slots__ = ("answers", "history", "is_lost")
+
+    history: Sequence[History] | None
     """In games, one for each row."""
-    answers: Answers | None = None
-    """Set if this player is to move, and has something to answer."""
-    is_lost = False
+    answers: Answers | None
+    """Set if this player is to move."""
+    is_lost: bool
     """Whether the speaker has failed this round, so that the listener need not answer."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"answers": None}  # the game would not hear from a copy
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """Without `answers`, as the game would never hear from a copy."""
+        return None, {n: getattr(self, n) for n in ("history", "is_lost") if hasattr(self, n)}
 
 
 def speaker_view(gallery: Gallery, observation: Mapping[str, Any]) -> SpeakerView:
@@ -83,34 +87,53 @@ def read_texts(padded: NDArray[Any]) -> list[str]:
 
 
 class Packer:
-    """Packs legal texts for a dataset's observations."""
+    """Packs legal texts for a dataset's observations, and remembers them, as many recur."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._vocabulary, self._width = dataset.vocabulary, dataset.max_tokens
-        self._token_bytes = 8 * self._width
-        # Each text's padded token ids and then its UTF-8. A fixed speaker repeats itself.
+        # On the way, a text is a record: its padded token ids, and then its padded UTF-8.
+        self._layout = f"{self._width}q{MAX_TEXT_BYTES}s"
+        self._padding = [PAD] * self._width
         self._records: dict[str, bytes] = {}
+        self._singles: dict[str, Packed] = {}
 
     def pack(self, texts: Sequence[str]) -> Packed:
         """Bytes [B, MAX_TEXT_BYTES] and token ids [B, max_tokens]."""
-        known, split = self._records.get, self._token_bytes
-        records = [known(text) or self._record(text) for text in texts]
-        table = np.array(records, f"S{split + MAX_TEXT_BYTES}")[:, None].view(np.uint8)
-        return table[:, split:], table[:, :split].view(np.int64)
+        try:
+            records = list(map(self._records.__getitem__, texts))
+        except KeyError:
+            records = [self._records.get(text) or self._record(text) for text in texts]
+        split = 8 * self._width
+        table = np.array(records, f"S{split + MAX_TEXT_BYTES}")[:, None].view(_BYTE)
+        return table[:, split:], table[:, :split].view(_ID)
 
     def pack_one(self, text: str) -> Packed:
         """`pack` without the batch axis."""
-        record, split = self._records.get(text) or self._record(text), self._token_bytes
-        encoded = record[split:].ljust(MAX_TEXT_BYTES, b"\0")
-        return np.frombuffer(encoded, np.uint8), np.frombuffer(record, np.int64, self._width)
+        if (packed := self._singles.get(text)) is None:
+            if len(self._singles) > _MEMO_LIMIT // 4:  # these keep their padding, so are larger
+                self._singles.clear()
+            record = self._records.get(text) or self._record(text)
+            record = record.ljust(8 * self._width + MAX_TEXT_BYTES, b"\0")
+            packed = self._singles[text] = self._arrays(record)
+        return packed
+
+    def pack_tokens(self, tokens: list[int]) -> Packed:
+        """`pack_one` of the text that token ids make, without the trip back to ids."""
+        return self._arrays(self._lay_out(*self._vocabulary.say(tokens)))
 
     def _record(self, text: str) -> bytes:
         if len(self._records) > _MEMO_LIMIT:
             self._records.clear()
-        ids = self._vocabulary.encode_one(text)[: self._width]
-        tokens = struct.pack(f"{len(ids)}q", *ids).ljust(self._token_bytes, b"\0")
-        record = self._records[text] = tokens + text.encode()
+        padded = self._lay_out(text, self._vocabulary.encode_one(text)[: self._width])
+        record = self._records[text] = padded[: 8 * self._width + len(text.encode())]
         return record
+
+    def _lay_out(self, text: str, ids: list[int]) -> bytes:
+        return struct.pack(self._layout, *ids, *self._padding[len(ids) :], text.encode())
+
+    def _arrays(self, record: bytes) -> Packed:
+        width = self._width
+        return np.frombuffer(record, _BYTE, -1, 8 * width), np.frombuffer(record, _ID, width)
 
 
 def _column(values: Any) -> NDArray[np.int64]:

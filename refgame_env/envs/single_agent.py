@@ -7,7 +7,7 @@ import gymnasium
 from refgame_env.data.dataset import Dataset
 from refgame_env.envs.actions import parse_choices, parse_utterances
 from refgame_env.envs.episodes import Episodes
-from refgame_env.envs.observations import Observation
+from refgame_env.envs.observations import Arrays
 from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
 from refgame_env.game.players import Ask, Listens, Speaks
 from refgame_env.game.schedule import said_by_people
@@ -71,7 +71,7 @@ class WithPartner(Episodes):
             self.next_round()
         return rewards
 
-    def swap_partner(self, partner: Any) -> Observation:
+    def swap_partner(self, partner: Any) -> Arrays:
         _require_partner(self.role, partner)
         self.require_turn()
         self._take_partner(partner)
@@ -118,7 +118,7 @@ def _require_partner(role: str, partner: Any) -> None:
         raise RefgameError(f"speaker must be an object with speak(view), not {brief(partner)}")
 
 
-class _OnePlayerEnv(gymnasium.Env[Observation, Any]):
+class _OnePlayerEnv(gymnasium.Env[Arrays, Any]):
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 1}  # noqa: RUF012
 
     def __init__(self, episodes: WithPartner) -> None:
@@ -130,7 +130,7 @@ class _OnePlayerEnv(gymnasium.Env[Observation, Any]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    ) -> tuple[Arrays, dict[str, Any]]:
         episodes = self.episodes
         episodes.reset(seed)
         episodes.shown = episodes.game.state
@@ -138,12 +138,12 @@ class _OnePlayerEnv(gymnasium.Env[Observation, Any]):
             super().reset(seed=int(seed))
         return episodes.observe(episodes.role), {}
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
         episodes = self.episodes
         reward = episodes.play(action)
         return episodes.observe(episodes.role), reward, episodes.is_over, False, {}
 
-    def swap_partner(self, partner: Any) -> Observation:
+    def swap_partner(self, partner: Any) -> Arrays:
         """Go on with the game with a new partner, and no history. Returns a new observation."""
         return self.episodes.swap_partner(partner)
 

@@ -105,9 +105,7 @@ class OnePlayerVectorEnv(VectorEnv[Arrays, Any, NDArray[Any]]):
         return tuple(self.episodes.render(row) for row in range(self.num_envs))
 
     def _observe(self) -> Arrays:
-        seen = self.episodes.observe(self.episodes.role)
-        # Libraries that map over nested arrays, such as JAX, do so only for a plain dict.
-        return dict(seen) if seen.history is None else seen
+        return self.episodes.observe(self.episodes.role)
 
 
 class SpeakerVectorEnv(OnePlayerVectorEnv):

@@ -41,8 +41,13 @@ class Rounds:
         return len(self.ids)
 
     def __getitem__(self, rows: Rows | int) -> "Rounds":
-        index = [rows] if isinstance(rows, (int, np.integer)) else rows
-        return _of({name: c[index] for name, c in vars(self).items() if c is not None})
+        is_one = type(rows) is not slice and isinstance(rows, int | np.integer)
+        index: Any = [rows] if is_one else rows
+        taken, columns = _empty()
+        for name, column in self.__dict__.items():
+            if column is not None:
+                columns[name] = column[index]
+        return taken
 
     @property
     def target_image(self) -> NDArray[np.int64]:
@@ -50,7 +55,11 @@ class Rounds:
         return self.images[np.arange(len(self)), self.target]
 
     def copy(self) -> "Rounds":
-        return _of({name: c.copy() for name, c in vars(self).items() if c is not None})
+        copied, columns = _empty()
+        for name, column in self.__dict__.items():
+            if column is not None:
+                columns[name] = column.copy()
+        return copied
 
     def without_previous(self) -> "Rounds":
         return replace(self, previous=np.full(len(self), "", object))
@@ -62,7 +71,7 @@ class Rounds:
     @staticmethod
     def concatenate(parts: Sequence["Rounds"]) -> "Rounds":
         names = [name for name, column in vars(parts[0]).items() if column is not None]
-        return _of({name: np.concatenate([vars(part)[name] for part in parts]) for name in names})
+        return Rounds(**{n: np.concatenate([vars(part)[n] for part in parts]) for n in names})
 
 
 def deal(rounds: Rounds, seed: int, visit: int | NDArray[np.int64] = 0) -> Rounds:
@@ -80,8 +89,7 @@ def deal(rounds: Rounds, seed: int, visit: int | NDArray[np.int64] = 0) -> Round
     )
 
 
-def _of(columns: dict[str, Any]) -> Rounds:
-    """`Rounds(**columns)` in a third of the time, which an environment pays at every step."""
+def _empty() -> tuple[Rounds, dict[str, Any]]:
+    """Rounds, and their columns to fill in. Every step does this, and `__init__` is slower."""
     rounds = object.__new__(Rounds)
-    object.__setattr__(rounds, "__dict__", columns)
-    return rounds
+    return rounds, rounds.__dict__

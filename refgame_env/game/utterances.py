@@ -53,6 +53,8 @@ class Utterances:
     errors: list[str | None] | None = None
     """None if no round failed."""
     replies: Sequence[Sequence[Reply]] | None = None
+    tokens: NDArray[np.integer] | None = None
+    """[B, T] if the texts were given as token ids."""
 
     _texts: list[str] | Callable[[], list[str]]
     _count: int
@@ -80,7 +82,9 @@ class Utterances:
     @classmethod
     def from_tokens(cls, tokens: NDArray[np.integer], vocabulary: Vocabulary) -> "Utterances":
         """Token ids [B, T], turned into text only if someone reads it."""
-        return _of_legal(lambda: vocabulary.decode(tokens), len(tokens))
+        utterances = _of_legal(lambda: vocabulary.decode(tokens), len(tokens))
+        utterances.tokens = tokens
+        return utterances
 
     @staticmethod
     def concatenate(parts: Sequence["Utterances"]) -> "Utterances":

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 import regex  # type: ignore[import-untyped]
@@ -42,12 +41,8 @@ class Vocabulary:
         return len(self.words)
 
     def encode_one(self, text: str) -> list[int]:
-        chunks = text.split()
-        known: list[Any] = list(map(self._ids.get, chunks))
-        if None not in known:
-            return known
         ids = []
-        for chunk in chunks:
+        for chunk in text.split():
             if chunk in self._ids:
                 ids.append(self._ids[chunk])
             else:
