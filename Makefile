@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
 .PHONY: demo test lint
 
@@ -14,8 +15,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# A .venv whose Python is too old, or gone, is made again.
+ifneq ($(shell $(BIN)/python $(IS_RECENT) 2>/dev/null && echo usable),usable)
+.PHONY: $(BIN)/pip .venv/installed .venv/installed-dev
+endif
+
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) $(IS_RECENT) || { echo "refgame needs Python 3.11 or later: try make PYTHON=python3.11" >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
 # The two stamps keep pip, and so the network, out of every run but the first.
 .venv/installed: pyproject.toml | $(BIN)/pip

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from io import TextIOWrapper
 from typing import NoReturn
 
-from refgame_experiments.commands import experiments, inspection, play, results
+from refgame_experiments.commands import cache, experiments, inspection, play, results
 from refgame_experiments.commands.process import tune_process
 from refgame_experiments.options import Traceback, add_options, call_with
 
@@ -22,6 +22,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
     "settings": inspection.settings,
     "list": inspection.list_agents,
     "check": inspection.check,
+    "cache": cache.cache,
 }
 
 

@@ -1,14 +1,20 @@
 """What a benchmark is asked to do."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from refgame_agents.loading.catalog import DEFAULT_CLIP, LISTENERS, SPEAKERS
 from refgame_experiments import options
 from refgame_experiments.options import AGENT_NAME, Option, check_options
 
+ANOTHER_SEED = "another seed"
+"""What summaries call the default transfer listener, whose name differs from seed to seed."""
 _DRIFT = "language drift"
+_LABELLED = re.compile(r"(?P<label>\s*[^\s=[(](?:[^=[(]|\([^()]*\))*)=(?P<name>.+)")
 
 
 @dataclass(frozen=True)
@@ -17,9 +23,12 @@ class Benchmark:
 
     dataset: options.Dataset = "photobook"
     speakers: Annotated[
-        Sequence[str], Option(f"each is {AGENT_NAME}. Built-ins: {', '.join(SPEAKERS)}")
+        Sequence[str],
+        Option(f"each is {AGENT_NAME}; LABEL=NAME names its row. Built-ins: {', '.join(SPEAKERS)}"),
     ] = ("baseline", "self-aware", "audience-aware")
-    listener: Annotated[str, Option(f"{', '.join(LISTENERS)} or your own", "NAME")] = "domain"
+    listener: Annotated[
+        str | None, Option(f"{', '.join(LISTENERS)} or your own (the dataset's default)", "NAME")
+    ] = None
     preset: options.Preset = "default"
     seeds: options.Seeds = 1
     split: Annotated[
@@ -45,10 +54,33 @@ class Benchmark:
     ] = 2000
     overrides: options.Overrides = field(default_factory=dict)
     first_seed: options.FirstSeed = 0
+    transfer: Annotated[
+        Sequence[str] | None,
+        Option(
+            "listeners that hear the same utterances, and that no speaker can ask; or none "
+            "(a trained built-in listener from another seed)"
+        ),
+    ] = None
+    choices: Annotated[
+        int | None,
+        Option("how many of the listener's choices each speaker may learn from", "COUNT", least=1),
+    ] = None
+    repetitions: Annotated[
+        int | None,
+        Option("play games, with each candidate the target this often", "COUNT", least=1),
+    ] = None
+    by: Annotated[
+        str | None, Option("also break the results down by a column of the dataset", "COLUMN")
+    ] = None
 
     @property
     def seed_range(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that differ from the preset's."""
+        return {**self.overrides, "choices": self.choices} if self.choices else dict(self.overrides)
 
 
 def check_config(config: Benchmark) -> None:
@@ -58,6 +90,34 @@ def check_config(config: Benchmark) -> None:
     require_one_of("source of previous mentions", config.previous, ("human", "none"))
     if not config.speakers or isinstance(config.speakers, str):
         raise RefgameError("name at least one speaker, in a list")
-    for speaker in config.speakers:
-        if config.speakers.count(speaker) > 1:
-            raise RefgameError(f"the speaker {speaker} is named twice")
+    if isinstance(config.transfer, str):
+        raise RefgameError("name the transfer listeners in a list")
+    labels, transfer = [_split_label(typed)[0] for typed in config.speakers], config.transfer or ()
+    for role, names in ("speaker", labels), ("transfer listener", transfer):
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise RefgameError(f"the {role} {name} is named twice")
+    if "none" in transfer and len(transfer) > 1:
+        raise RefgameError("--transfer takes listeners or none, not both")
+
+
+def named(speakers: Sequence[str], labels: Collection[str] | None = None) -> dict[str, str]:
+    """Each speaker's name by its label, from `LABEL=NAME` or `NAME`.
+
+    For a finished run, give the `labels` that it used, as its files may have moved since.
+    """
+    if labels is None:
+        return dict(map(_split_label, speakers))
+    return {
+        label: typed.removeprefix(label).strip().removeprefix("=").strip() or typed
+        for label, typed in zip(labels, map(str.strip, speakers), strict=True)
+    }
+
+
+def _split_label(typed: str) -> tuple[str, str]:
+    match = _LABELLED.fullmatch(typed)
+    # A path may have "=" in it, as a sweep's folders do.
+    path = os.path.expanduser(re.sub(r"(:\w+)?(\[.*)?$", "", typed))  # noqa: PTH111
+    if not match or os.path.exists(path):  # noqa: PTH110 (Path's raise on long or odd text)
+        return typed, typed
+    return match["label"].strip(), match["name"].strip()

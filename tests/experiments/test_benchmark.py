@@ -55,7 +55,7 @@ def contents(folder):
 
 
 def test_a_run_writes_its_files_and_says_how_it_was_made(folder):
-    assert {path.name for path in folder.glob("[!.]*")} == FILES
+    assert {path.name for path in folder.glob("[!.]*")} == {*FILES, "transfer.jsonl"}
     _, results = read_run(folder)
     assert (results["format"], results["rounds"]) == (1, LIMIT)
     assert results["benchmark"]["speakers"] == list(results["summary"]) == SPEAKERS
@@ -143,7 +143,7 @@ def test_adding_a_speaker_plays_that_speaker_only(folder, home, tmp_path, benchm
     before = set(entries(home))
     speakers = ",".join([*SPEAKERS, "baseline[top_p=0.123]"])
     outcome = benchmark_into(tmp_path, *MAIN_RUN, "--speakers", speakers)
-    assert [path.parent.name for path in set(entries(home)) - before] == ["match"]
+    assert {path.parent.name for path in set(entries(home)) - before} == {"match", "transfer"}
     assert (tmp_path / "rounds.jsonl").read_bytes().startswith(contents(folder)["rounds.jsonl"])
     assert "baseline[top_p=0.123]" in outcome.out
 

@@ -10,16 +10,15 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from filelock import FileLock
-
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.locks import locked
 from refgame_env.support.progress import note
 
 RESULTS, H0 = "results.json", "h0.safetensors"
-DRIFT, TRANSFER, CURVES, COLUMNS = "drift.jsonl", "transfer.jsonl", "curves.json", "columns.json"
+DRIFT, TRANSFER = "drift.jsonl", "transfer.jsonl"
 ANALYSIS, REPORT = "analysis", "report.html"
 # These describe one `results.json`, so they leave with it even if nothing replaces them.
-_DEPENDENT = DRIFT, TRANSFER, CURVES, COLUMNS, ANALYSIS, REPORT
+_DEPENDENT = DRIFT, TRANSFER, ANALYSIS, REPORT
 _EARLIER, _ENTERING = "earlier", ".entering"
 # Earlier files leave through a fixed name, so that the next run finishes an interrupted move.
 _LEAVING = Path(_EARLIER, "moving")
@@ -55,7 +54,7 @@ def publishing(out: Path, bookkeeping: Collection[str] = ()) -> Iterator[Path]:
     Nothing else changes `out` meanwhile.
     """
     staging = out / ".staging"
-    with writing_to(out), alone_in(out):
+    with writing_to(out), _alone_in(out):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
         try:
@@ -68,20 +67,20 @@ def publishing(out: Path, bookkeeping: Collection[str] = ()) -> Iterator[Path]:
 def withdraw(out: Path) -> None:
     """Move all that a folder holds to `out/earlier/N`, so that nobody takes it for current."""
     if out.is_dir():
-        with alone_in(out):
+        with _alone_in(out):
             names = [name for name in _names(out) if name != _EARLIER and name[0] != "."]
             if kept := _set_aside(out, names):
                 note(f"moved the earlier results to {kept}")
 
 
 @contextmanager
-def alone_in(out: Path) -> Iterator[None]:
-    with FileLock(out / ".lock"):
+def _alone_in(out: Path) -> Iterator[None]:
+    with locked(out / ".lock"):
         _let_in(out)  # what a run was killed in the middle of
         yield
 
 
-def place_for_earlier(out: Path, prefix: str = "") -> Path:
+def _place_for_earlier(out: Path, prefix: str = "") -> Path:
     (out / _EARLIER).mkdir(exist_ok=True)
     return next(path for n in count(1) if not (path := out / _EARLIER / f"{prefix}{n}").exists())
 
@@ -136,11 +135,11 @@ def _set_aside(out: Path, names: list[str]) -> Path | None:
     leaving = out / _LEAVING
     present = [name for name in dict.fromkeys(reversed(names)) if (out / name).exists()]
     if len(names) == 1 and (out / names[0]).is_dir() and not leaving.exists():
-        return (out / names[0]).rename(place_for_earlier(out, f"{names[0]}-"))
+        return (out / names[0]).rename(_place_for_earlier(out, f"{names[0]}-"))
     for name in present:
         leaving.mkdir(parents=True, exist_ok=True)
         (out / name).rename(leaving / name)
-    return leaving.rename(place_for_earlier(out)) if leaving.exists() else None
+    return leaving.rename(_place_for_earlier(out)) if leaving.exists() else None
 
 
 def _let_in(out: Path) -> None:

@@ -13,11 +13,41 @@ Figure = dict[str, Any]
 """`mean`, `sd` (None for one seed) and `seeds`, the value for each. Some have an `interval`."""
 
 
-def summarize(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
-    """The figures of each speaker, from what `records.to_frame` gives."""
+def summarize(
+    rounds: pd.DataFrame, has_domain: bool, transfer: Mapping[str, pd.DataFrame], by: str | None
+) -> dict[str, Any]:
+    """The figures of each speaker, from frames such as `Run.rounds` and `Run.transfer` give.
+
+    `by` names the dataset's column whose values are in the frame's column "by".
+    """
     rounds = rounds.assign(steered=rounds["steps"] > 0, empty=rounds["utterance"].str.strip() == "")
-    speakers = rounds.groupby("speaker", observed=True, sort=False)
-    return {str(speaker): _figures(own, has_domain) for speaker, own in speakers}
+    rounds["empty"] &= ~rounds["failed"]
+    rounds = rounds.drop(columns=["utterance", "round_id"])
+    summary = {}
+    for speaker, own in rounds.groupby("speaker", observed=True, sort=False):
+        heard = {name: other.loc[own.index] for name, other in transfer.items()}
+        summary[str(speaker)] = _figures(own, has_domain) | {
+            "transfer": {name: _accuracy(other, has_domain) for name, other in heard.items()},
+            "by": {by: _by_value(own, has_domain)} if by else {},
+        }
+    return summary
+
+
+def over_seeds(facts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Join what each seed says of a speaker: `oracle`, `choices_seen` and any `drift`."""
+    seen = [own["choices_seen"] for own in facts]
+    joined = {"oracle": facts[0]["oracle"], "choices_seen": None if None in seen else _mean(seen)}
+    for measure in facts[0].get("drift", ()):
+        figures = filter(None, (own["drift"][measure] for own in facts))
+        values = [value for figure in figures for value in figure["seeds"]]
+        joined.setdefault("drift", {})[measure] = figure_of(values)
+    return joined
+
+
+def own_domain_accuracy(rounds: pd.DataFrame, has_domain: bool) -> float | None:
+    """IND, or overall if the listener has no domain: where it should understand a speaker."""
+    figure = _over_seeds(scopes(rounds, has_domain)["ind" if has_domain else "overall"], "correct")
+    return figure["mean"] if figure else None
 
 
 def scopes(rounds: pd.DataFrame, has_domain: bool) -> dict[str, pd.DataFrame]:
@@ -37,7 +67,7 @@ def figure_of(values: list[float]) -> Figure | None:
     return {"mean": fmean(values), "sd": stdev(values) if values[1:] else None, "seeds": values}
 
 
-def mean_counts(counts: Sequence[Mapping[str, float]]) -> dict[str, float]:
+def _mean(counts: Sequence[Mapping[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for count in counts for name in count)
     return {name: fmean(count.get(name, 0) for count in counts) for name in names}
 
@@ -48,9 +78,8 @@ def _figures(own: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
     ) -> dict[str, Any]:
         return {name: measure(part, *how) for name, part in scopes(rounds, has_domain).items()}
 
-    own = own.drop(columns=["utterance", "round_id"])
     monitored = own[own["monitored"]]
-    return averages(own, _with_interval, CELLS) | {
+    return _accuracy(own, has_domain) | {
         "matrix": _matrix(own),
         "pooled": averages(own, _with_interval, POOLED),
         "first_mentions": averages(own[own["mention"] == 1], _over_seeds, "correct"),
@@ -58,6 +87,29 @@ def _figures(own: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
         "steered": averages(monitored, _over_seeds, "steered"),
         "changed": averages(monitored, _over_seeds, "changed"),
         "empty": _over_seeds(own, "empty", POOLED),
+    }
+
+
+def _accuracy(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
+    """With the share of failed rounds and, where people played the same rounds, how they did."""
+    figures = {name: _with_interval(own, CELLS) for name, own in scopes(rounds, has_domain).items()}
+    figures["failed"] = _over_seeds(rounds, "failed", POOLED)
+    if "human_correct" in rounds:
+        figures["people"] = _over_seeds(rounds.dropna(subset="human_correct"), "human_correct")
+    return figures
+
+
+def _by_value(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
+    """Numbers are in their order as numbers."""
+    groups = {str(value): own for value, own in rounds.groupby("by", observed=True)}
+    numbers = pd.to_numeric(pd.Series(list(groups), list(groups)), errors="coerce")
+    return {
+        value: _accuracy(groups[value], has_domain)
+        | {
+            "rounds": len(groups[value])
+            // groups[value].groupby(["seed", "listener"], observed=True).ngroups
+        }
+        for value in numbers.sort_values(kind="stable").index
     }
 
 

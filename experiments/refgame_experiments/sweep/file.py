@@ -1,5 +1,7 @@
 """Reading a sweep's TOML file. This imports no torch."""
 
+import datetime
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir
@@ -12,7 +14,6 @@ import msgspec
 from refgame_agents.settings import Size
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_experiments.sweep.grid import OPTIONS, SETTINGS, Point, blaming, checked, expand
-from refgame_experiments.sweep.sbatch import sbatch_value
 from refgame_experiments.table import Table
 
 FORMAT = 1
@@ -20,6 +21,12 @@ LARGEST_FILE = 2**20
 _TABLES = ("set", "grid", "slurm")
 _OWN_KEYS = ("format", "out", "parallel")
 _SHOWN = ("dataset", "split", "limit", "listener", "preset")
+# A list of what is allowed, since sbatch takes abbreviations and `--wrap` runs its value.
+_SBATCH_OPTIONS = (
+    "account", "begin", "comment", "constraint", "cpus_per_gpu", "cpus_per_task", "exclude",
+    "gpus", "gpus_per_node", "gres", "licenses", "mail_type", "mail_user", "mem", "mem_per_cpu",
+    "mem_per_gpu", "nice", "nodelist", "partition", "qos", "reservation", "time", "tmp", "wckey",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,18 @@ def _slurm(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, value in options.items():
         with blaming(f"slurm.{name}"):
             _refuse_if_misplaced(name)
-            yield name, sbatch_value(name, value)
+            yield name, _sbatch_value(name, value)
+
+
+def _sbatch_value(name: str, value: Any) -> str:
+    """It enters a script, where it must not become a command."""
+    require_one_of("option", name, _SBATCH_OPTIONS)
+    if type(value) not in (str, int, datetime.time):  # TOML reads a bare 02:00:00 as a time
+        raise RefgameError(f"give text or a whole number, not {value!r}")
+    text = str(value)
+    if not text.isprintable() or not re.fullmatch(r"""[^'"\\]+""", text):
+        raise RefgameError(f"give one line without quotes or backslashes, not {text!r}")
+    return text
 
 
 def _refuse_if_misplaced(name: str) -> None:

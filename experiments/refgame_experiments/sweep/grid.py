@@ -22,7 +22,7 @@ from refgame_experiments.config import Benchmark, check_config
 MOST_JOBS = 10_000
 OPTIONS = {name: kind for name, kind in get_type_hints(Benchmark).items() if name != "overrides"}
 _ANY_SETTINGS = preset("default", "photobook")
-SETTINGS = tuple(flatten(_ANY_SETTINGS))
+SETTINGS = tuple(name for name in flatten(_ANY_SETTINGS) if name not in OPTIONS)
 _PLAIN_NAME = re.compile(r"[a-z0-9_.,=-]{1,80}(?<!\.)")
 
 
@@ -64,7 +64,7 @@ def checked(name: str, value: Any) -> Any:
         return value
     if name == "seeds" and isinstance(value, list):
         raise RefgameError("give a count, as in seeds = 3; they count from first_seed")
-    if name == "speakers" and isinstance(value, str):
+    if name in ("speakers", "transfer") and isinstance(value, str):
         value = split_commas(value)
     value = msgspec.convert(value, OPTIONS[name])
     check_config(replace(Benchmark(), **{name: value}))
@@ -82,10 +82,11 @@ def expand(fixed: Mapping[str, Any], axes: Mapping[str, Any]) -> list[Point]:
     if jobs > MOST_JOBS:
         raise RefgameError(f"the grid and seeds make {jobs:,} jobs; the limit is {MOST_JOBS:,}")
     points = []
-    for row in product(*(_steps(name, values) for name, values in axes.items())):
-        given = dict(fixed) | {name: value for name, (_, value) in zip(axes, row, strict=True)}
+    for combination in product(*(_steps(name, values) for name, values in axes.items())):
+        steps = list(zip(axes, combination, strict=True))
+        given = dict(fixed) | {name: value for name, (_, value) in steps}
         overrides = {name: given.pop(name) for name in SETTINGS if name in given}
-        texts = {name: text for name, (text, _) in zip(axes, row, strict=True)}
+        texts = {name: text for name, (text, _) in steps}
         points.append(Point(texts, Benchmark(**given, overrides=overrides)))
     return points
 
@@ -106,7 +107,7 @@ def _steps(name: str, values: Sequence[Any]) -> list[tuple[str, Any]]:
     with blaming(f"grid.{name}"):
         for written in values:
             value = checked(name, written)
-            text = ",".join(value) if name == "speakers" else str(written)
+            text = ",".join(value) if name in ("speakers", "transfer") else str(written)
             if repr(value) in steps:
                 raise RefgameError(f"{text} is listed twice")
             steps[repr(value)] = (text.lower() if isinstance(written, bool) else text), value

@@ -3,8 +3,9 @@
 import os
 import signal
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import cycle, islice
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -17,6 +18,26 @@ from refgame_experiments.sweep.outcome import THREAD_VARIABLES, Outcome, Task, a
 
 _A_CENTURY_IN_MINUTES = 100 * 365 * 24 * 60  # submitit needs a time limit, and its own is 2 minutes
 _POLL_SECONDS = 0.2
+_MOST_BY_DEFAULT = 4  # each job holds its own copy of torch and of the data
+
+
+def share_machine(
+    parallel: int | None, jobs: int, devices: Collection[str]
+) -> tuple[list[str], int]:
+    """The GPUs that each of the jobs that run at once can see, and each job's threads.
+
+    `jobs` counts finished ones too: the thread count sways training, so a rerun must keep it.
+    """
+    import torch  # every job imports this module, and not every job needs torch
+
+    on_gpu = any(device.startswith(("auto", "cuda")) for device in devices)
+    cores, gpus = torch.get_num_threads(), torch.cuda.device_count() * on_gpu
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = (visible.split(",") if visible else list(map(str, range(gpus))))[:gpus]
+    if any(":" in device for device in devices):  # cuda:1 must mean in a job what it means here
+        names = [",".join(names)]
+    count = min(parallel or len(names) or min(cores, _MOST_BY_DEFAULT), jobs)
+    return list(islice(cycle(names or [""]), count)), max(cores // count, 1)
 
 
 def run_locally(

@@ -12,6 +12,7 @@ import submitit
 
 from refgame_env.support.progress import printable
 from refgame_experiments.commands.mistakes import explain
+from refgame_experiments.commands.process import tune_process
 
 Task = Callable[[], object]
 
@@ -33,6 +34,7 @@ class JobFailed(Exception):
 def attempt(task: Task) -> None:
     """Runs inside the job."""
     faulthandler.enable()
+    tune_process()
     os.environ.pop("PYTHONSAFEPATH", None)  # it was for this process, not for what plug-ins start
     # submitit ignores the signal that cancels a job, and gives up early at a warning of the limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -40,8 +42,7 @@ def attempt(task: Task) -> None:
     try:
         task()
     except (Exception, SystemExit) as error:
-        cause = isinstance(error, Exception) and explain(error)
-        cause = cause or f"{type(error).__name__}: {error}"
+        cause = explain(error) or f"{type(error).__name__}: {error}"
         raise JobFailed(printable(cause.removesuffix(" (--traceback shows more)"))) from error
 
 

@@ -1,50 +1,58 @@
 """A sweep's one table: a row for each grid point and speaker, over the seeds that finished."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-import pandas as pd
-
-from refgame_experiments.run import Run
+from refgame_experiments.config import ANOTHER_SEED, named
+from refgame_experiments.runs import tables
+from refgame_experiments.runs.flags import flags
 from refgame_experiments.runs.folder import RESULTS, publishing
-from refgame_experiments.runs.summary import scopes
-from refgame_experiments.statistics import Estimate, percentage
 from refgame_experiments.sweep.grid import Point
 from refgame_experiments.table import MISSING, Table, number
 
-Row = dict[str, Any]
-
 FORMAT = 1
-_MEASURES = {"ind": "IND", "ood": "OOD", "overall": "Accuracy"}
-_NOTE = "Brackets hold 95% intervals over target pictures and seeds."
+_SCOPES = {"ind": "IND", "ood": "OOD", "overall": "Accuracy"}
+_NOTE = "Brackets hold 95% intervals over seeds, and over target pictures or games."
 
 
-def point_rows(point: Point, runs: Sequence[Run]) -> Iterator[Row]:
-    """`runs` are its finished jobs."""
-    rounds = pd.concat([run.rounds for run in runs], ignore_index=True) if runs else None
-    for speaker in point.config.speakers:
-        row: Row = {
+def point_rows(point: Point, results: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
+    """As `results.json` lists them. `results` are those of the point's finished jobs, if any."""
+    for speaker in named(point.config.speakers):
+        row = {
             "point": point.name,
             "values": dict(point.values),
             "speaker": speaker,
-            "oracle": any(run.results["summary"][speaker]["oracle"] for run in runs),
-            "seeds": [seed for run in runs for seed in run.seeds],
+            "oracle": False,
+            "seeds": [],
             "seeds_planned": point.config.seeds,
-            "near_chance": any(v["near_chance"] for run in runs for v in run.results["validation"]),
-        } | dict.fromkeys([*_MEASURES, "empty"])
-        if rounds is not None:
-            own = rounds[rounds["speaker"] == speaker]
-            parts = scopes(own, runs[0].results["listener_has_domain"])
-            row |= {name: _figure(part) for name, part in parts.items() if len(part)}
-            row["empty"] = fmean(run.results["summary"][speaker]["empty"]["mean"] for run in runs)
+            "near_chance": False,
+            "flags": [],
+            "transfer": {},
+            **dict.fromkeys([*_SCOPES, *tables.SHARES, "choices_seen"]),
+        }
+        if results:
+            own = results["summary"][speaker]
+            row |= {
+                "oracle": own["oracle"],
+                "seeds": sorted({match["seed"] for match in results["timings"]["matches"]}),
+                "near_chance": any(listener["near_chance"] for listener in results["validation"]),
+                "flags": flags(results, [speaker]),
+                "transfer": {name: _estimates(heard) for name, heard in own["transfer"].items()},
+                **_estimates(own),
+                **{measure: own[measure]["mean"] for measure in tables.SHARES},
+                "choices_seen": tables.choices_seen(
+                    own["choices_seen"], results["benchmark"]["split"]
+                ),
+            }
         yield row
 
 
-def save_table(rows: Sequence[Row], failures: Sequence[Mapping[str, Any]], out: Path) -> Table:
+def save_table(
+    rows: Sequence[Mapping[str, Any]], failures: Sequence[Mapping[str, Any]], out: Path
+) -> Table:
     table = _for_reading(rows)
     with publishing(out) as folder:
         (folder / "table.md").write_text(table.markdown(), encoding="utf-8")
@@ -55,58 +63,87 @@ def save_table(rows: Sequence[Row], failures: Sequence[Mapping[str, Any]], out: 
     return table
 
 
-def _figure(rounds: pd.DataFrame) -> dict[str, float | None]:
-    return {k: None if math.isnan(v) else float(v) for k, v in percentage(rounds)._asdict().items()}
+def _estimates(figures: Mapping[str, Any]) -> dict[str, dict[str, float | None] | None]:
+    def estimate(figure: Mapping[str, Any]) -> dict[str, float | None]:
+        low, high = figure["interval"] or (None, None)
+        return {"mean": figure["mean"], "low": low, "high": high}
+
+    return {scope: figures[scope] and estimate(figures[scope]) for scope in _SCOPES}
 
 
-def _for_reading(rows: Sequence[Row]) -> Table:
+def _transfer_listeners(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row["transfer"]))
+
+
+def _for_reading(rows: Sequence[Mapping[str, Any]]) -> Table:
     axes = [axis for axis in rows[0]["values"] if axis != "speakers"]
-    measures = ["ind", "ood"] * any(row["ind"] for row in rows)
-    measures += ["overall"] * any(row["overall"] and not row["ind"] for row in rows)
-    has_empty = any(row["empty"] for row in rows)
+    scopes = ["ind", "ood"] * any(row["ood"] for row in rows)
+    scopes += ["overall"] * any(row["overall"] and not row["ood"] for row in rows)
+    transfer = _transfer_listeners(rows)
+
+    columns = [(axis, [row["values"][axis] for row in rows]) for axis in axes]
+    columns.append(("Speaker", [row["speaker"] + " (oracle)" * row["oracle"] for row in rows]))
+    columns.append(("Seeds", [f"{len(row['seeds'])} of {row['seeds_planned']}" for row in rows]))
+    columns += [(_SCOPES[scope], [_text(row[scope]) for row in rows]) for scope in scopes]
+    for listener, scope in product(transfer, scopes):
+        heard = [_text(row["transfer"].get(listener, {}).get(scope)) for row in rows]
+        columns.append((tables.transfer_heading(listener, _SCOPES[scope]), heard))
+    for measure, heading in tables.SHARES.items():
+        if any(shares := [row[measure] for row in rows]):
+            columns.append((heading, [MISSING if s is None else number(s) for s in shares]))
+    columns.append(("Choices seen", [row["choices_seen"] or MISSING for row in rows]))
+
+    header, cells = zip(*columns, strict=True)
+    is_single = any(len(row["seeds"]) == 1 for row in rows)
+    note = _NOTE + " With one seed, they say nothing of other seeds." * is_single
+    note += tables.transfer_note(transfer)
+    body = [list(row) for row in zip(*cells, strict=True)]
+    table = Table("Listener accuracy (%)", list(header), body, note, text_columns=len(axes) + 1)
+    return table.flagged(_placed_flags(rows))
+
+
+def _placed_flags(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Each flag once, after the points that have it, unless all do."""
+    points: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for flag in row["flags"]:
+            points.setdefault(flag, {})[row["point"]] = None
+    everywhere = {row["point"] for row in rows}
+    return [
+        flag if where.keys() == everywhere else f"At {'; '.join(where)}: {flag}"
+        for flag, where in points.items()
+    ]
+
+
+def _text(estimate: Mapping[str, float | None] | None) -> str:
+    if estimate is None:
+        return MISSING
+    mean, low, high = (None if value is None else number(value) for value in estimate.values())
+    return f"{mean} [{low}, {high}]" if low else f"{mean}"
+
+
+def _for_computing(rows: Sequence[Mapping[str, Any]]) -> Table:
+    """A number in each cell."""
+    ends, transfer = list(product(_SCOPES, ("mean", "low", "high"))), _transfer_listeners(rows)
+    names = [f"{scope}_{end}".removesuffix("_mean") for scope, end in ends]
+
+    def numbers(*figures: float | None) -> Iterator[str]:
+        return ("" if figure is None else f"{figure:.4f}" for figure in figures)
+
+    def accuracies(estimates: Mapping[str, Any]) -> Iterator[str]:
+        return numbers(*((estimates.get(scope) or {}).get(end) for scope, end in ends))
+
+    header = [*rows[0]["values"], "speaker", "oracle", "seeds", *names, "empty", "near_chance"]
+    header += ["failed", "choices_seen", "flags"]
+    prefixes = ["transfer" if listener == ANOTHER_SEED else listener for listener in transfer]
+    header += [f"{prefix}_{name}" for prefix in prefixes for name in names]
     cells = [
         [
-            *(row["values"][axis] for axis in axes),
-            row["speaker"] + " (oracle)" * row["oracle"],
-            f"{len(row['seeds'])} of {row['seeds_planned']}",
-            *(_text(row[name]) for name in measures),
-            *[MISSING if row["empty"] is None else number(row["empty"])] * has_empty,
+            *(*row["values"].values(), row["speaker"], str(row["oracle"]), str(len(row["seeds"]))),
+            *(*accuracies(row), *numbers(row["empty"]), str(row["near_chance"])),
+            *(*numbers(row["failed"]), row["choices_seen"] or "", " ".join(row["flags"])),
+            *(cell for name in transfer for cell in accuracies(row["transfer"].get(name, {}))),
         ]
         for row in rows
     ]
-    header = [*axes, "Speaker", "Seeds", *(_MEASURES[name] for name in measures)]
-    header += ["Empty (%)"] * has_empty
-    is_single = any(len(row["seeds"]) == 1 for row in rows)
-    note = (
-        _NOTE + " With one seed, they say nothing of other seeds." * is_single + _near_chance(rows)
-    )
-    return Table("Listener accuracy (%)", header, cells, note, text_columns=len(axes) + 1)
-
-
-def _near_chance(rows: Sequence[Row]) -> str:
-    flagged = dict.fromkeys(row["point"] for row in rows if row["near_chance"])
-    if not flagged:
-        return ""
-    where = "every point" if all(row["near_chance"] for row in rows) else "; ".join(flagged)
-    return f" A listener is NEAR CHANCE on people's utterances in validation rounds at {where}."
-
-
-def _text(figure: Mapping[str, float | None] | None) -> str:
-    if figure is None:
-        return MISSING
-    return Estimate(*(math.nan if value is None else value for value in figure.values())).text()
-
-
-def _for_computing(rows: Sequence[Row]) -> Table:
-    """A number in each cell."""
-    ends = [(name, end) for name in _MEASURES for end in Estimate._fields]
-    header = [*rows[0]["values"], "speaker", "oracle", "seeds"]
-    header += [f"{name}_{end}".removesuffix("_mean") for name, end in ends]
-    header += ["empty", "near_chance"]
-    cells = []
-    for row in rows:
-        figures = [(row[name] or {}).get(end) for name, end in ends] + [row["empty"]]
-        words = *row["values"].values(), row["speaker"], row["oracle"], len(row["seeds"])
-        numbers = ("" if figure is None else f"{figure:.4f}" for figure in figures)
-        cells.append([*map(str, words), *numbers, str(row["near_chance"])])
     return Table("", header, cells)

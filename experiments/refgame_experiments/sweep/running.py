@@ -1,13 +1,14 @@
 """A whole sweep: check it, run the jobs that are missing, and merge all that finished."""
 
 import os
+import re
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, closing, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from submitit.core.utils import environment_variables
@@ -16,17 +17,14 @@ from refgame_env.support.cache import cache_home
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import note
 from refgame_experiments.run import Run
-from refgame_experiments.runs.folder import RESULTS, prepare_folder, withdraw
-from refgame_experiments.runs.merging import merge_runs
+from refgame_experiments.runs.files import as_part, merged_results, save_run
+from refgame_experiments.runs.folder import RESULTS, prepare_folder, withdraw, writing_to
 from refgame_experiments.sweep.file import Sweep
 from refgame_experiments.sweep.grid import Point
-from refgame_experiments.sweep.job import Job
-from refgame_experiments.sweep.local import run_locally
-from refgame_experiments.sweep.machine import share_machine
+from refgame_experiments.sweep.jobs import Job, jobs_of
+from refgame_experiments.sweep.local import run_locally, share_machine
 from refgame_experiments.sweep.outcome import Outcome
-from refgame_experiments.sweep.plan import Plan, plan_jobs
-from refgame_experiments.sweep.results import Row, point_rows, save_table
-from refgame_experiments.sweep.sbatch import check_log_folder
+from refgame_experiments.sweep.results import point_rows, save_table
 from refgame_experiments.sweep.slurm import Queue, require_slurm
 from refgame_experiments.table import Table
 
@@ -41,25 +39,27 @@ class Failure(NamedTuple):
 
 
 def run_sweep(sweep: Sweep) -> tuple[Table, list[Failure]]:
-    check_log_folder(sweep.out)
+    # submitit and Slurm read a log's path as a pattern, and write it on a line of the script.
+    if not str(sweep.out).isprintable() or re.search(r"[%\\]", str(sweep.out)):
+        raise RefgameError(f"a sweep's folder cannot have %, \\ or a line break in it: {sweep.out}")
     if sweep.slurm is not None:
         require_slurm()
     with _beside(sweep.file), ExitStack() as held:
-        plan = plan_jobs(sweep)
+        grid = list(zip(sweep.points, jobs_of(sweep), strict=True))
         prepare_folder(sweep.out)
         try:
             held.enter_context(FileLock(sweep.out / ".sweep.lock", timeout=0))
         except Timeout:
             raise RefgameError(f"another sweep is running in {sweep.out}") from None
-        failed = _run_missing(sweep, plan)
-        rows = [row for point, jobs in plan for row in _merge(sweep, point, jobs, failed)]
+        failed = _run_missing(sweep, grid)
+        rows = [row for point, jobs in grid for row in _merge(sweep, point, jobs, failed)]
         names = {point.name for point in sweep.points}
         for results in sweep.out.glob(f"points/*/{RESULTS}"):
             if results.parent.name not in names:
                 withdraw(results.parent)
         failures = [
             Failure(_label(point, job), *failed[job.name])
-            for point, jobs in plan
+            for point, jobs in grid
             for job in jobs
             if job.name in failed
         ]
@@ -69,7 +69,7 @@ def run_sweep(sweep: Sweep) -> tuple[Table, list[Failure]]:
 def count_finished(sweep: Sweep) -> list[int]:
     """For each point, how many jobs a run would not need to repeat."""
     with _beside(sweep.file):
-        return [sum(job.is_done() for job in jobs) for _, jobs in plan_jobs(sweep)]
+        return [sum(job.is_done() for job in jobs) for jobs in jobs_of(sweep)]
 
 
 @contextmanager
@@ -90,14 +90,14 @@ def _label(point: Point, job: Job) -> str:
     return f"{point.label}, seed {job.config.first_seed}"
 
 
-def _run_missing(sweep: Sweep, plan: Plan) -> Failed:
-    labels = {job.name: _label(point, job) for point, jobs in plan for job in jobs}
-    # A point's seeds are neighbours, so jobs that run together seldom wait for each other's stages.
-    missing = {job.name: job for _, jobs in plan for job in jobs if not job.is_done()}
+def _run_missing(sweep: Sweep, grid: Sequence[tuple[Point, list[Job]]]) -> Failed:
+    labels = {job.name: _label(point, job) for point, jobs in grid for job in jobs}
+    # A point's seeds are adjacent, so jobs that run together seldom wait for each other's stages.
+    missing = {job.name: job for _, jobs in grid for job in jobs if not job.is_done()}
     note(f"jobs: {len(labels) - len(missing)} done already, {len(missing)} to run")
     failed: Failed = {}
     if missing:
-        with closing(_start(sweep, missing, len(labels))) as outcomes:
+        with writing_to(sweep.out), closing(_start(sweep, missing, len(labels))) as outcomes:
             for number, (name, cause, log) in enumerate(outcomes, 1):
                 note(f"[{number}/{len(missing)}] {labels[name]}: {cause or 'done'}")
                 if cause:
@@ -113,26 +113,28 @@ def _start(sweep: Sweep, jobs: Mapping[str, Job], total: int) -> Generator[Outco
     if sweep.slurm is not None:
         adoptable = {name for name, job in jobs.items() if job.reusable}
         return Queue(logs, sweep.slurm, sweep.parallel).run(tasks, adoptable)
-    on_gpu = any(point.config.device in ("auto", "cuda") for point in sweep.points)
-    slots, threads = share_machine(sweep.parallel, total, on_gpu)
+    devices = {point.config.device for point in sweep.points}
+    slots, threads = share_machine(sweep.parallel, total, devices)
     note(f"jobs at a time: {len(slots)}; threads for each: {threads}")
     return run_locally(tasks, logs, slots, threads)
 
 
-def _merge(sweep: Sweep, point: Point, jobs: list[Job], failed: Failed) -> Iterator[Row]:
+def _merge(sweep: Sweep, point: Point, jobs: list[Job], failed: Failed) -> Iterator[dict[str, Any]]:
     """Only a point with all its seeds gets a run's folder. Damaged jobs are added to `failed`."""
-    runs = []
+    runs, parts = [], []
     for job in (job for job in jobs if job.name not in failed):
         try:
             run = Run(job.folder)
-            _ = run.rounds  # reading them shows any damage
+            parts.append(as_part(run))
             runs.append(run)
         except (RefgameError, FileNotFoundError) as error:
             withdraw(job.folder)
             failed[job.name] = f"{error}; a rerun repeats this job", None
     folder = sweep.out / "points" / point.name
-    if len(runs) == len(jobs):
-        merge_runs([run.folder for run in runs], folder)
+    results = merged_results(runs, parts) if runs else None
+    if results and len(runs) == len(jobs):
+        prepare_folder(folder)
+        save_run(parts, results, folder)
     else:
         withdraw(folder)
-    return point_rows(point, runs)
+    return point_rows(point, results)

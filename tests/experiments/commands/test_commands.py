@@ -1,16 +1,23 @@
 """The small commands, and the one line that each mistake gets."""
 
+from argparse import ArgumentParser
+
 import pytest
 from support import QUICK_RUN, run_command
 
 from refgame_agents.loading.catalog import LISTENERS, SPEAKERS
 from refgame_agents.presets import PRESETS, preset
 from refgame_agents.settings import flatten
-from refgame_env import load_dataset
+from refgame_env import AgentError, RefgameError, load_dataset
 from refgame_experiments import cli
+from refgame_experiments.benchmark import run_benchmark
+from refgame_experiments.config import Benchmark
+from refgame_experiments.options import add_options
+from refgame_experiments.pragmatics.config import Pragmatics
 
 USER_FILES = {
     "typo.py": "def broken(:\n",
+    "quits.py": "import sys\nsys.exit()\n",
     "needy.py": "import a_package_that_is_not_installed\n",
     "faulty.py": """from refgame_agents import Speaker
 
@@ -22,13 +29,21 @@ class Peeks(Speaker):
     def speak(self, view):
         return self.kit.human_utterances(view.rounds)
 
+class QuitsWhenBuilt(Divides):
+    def __init__(self, kit):
+        raise SystemExit
+
+class QuitsInPlay(Speaker):
+    def speak(self, view):
+        raise SystemExit(0)
+
 class Unrelated:
     pass
 """,
 }
 
 MISTAKES = {
-    "--dataset=shape": "choose from photobook, shapes",
+    "--dataset=shape": "choose from photobook, ",
     "--preset=fast": "choose from quick, default, paper",
     "--split=test": "test_seen",
     "--device=tpu": "choose from auto",
@@ -56,6 +71,14 @@ MISTAKES = {
     "--speakers=faulty.py:Unrelated": "not a subclass of refgame_agents.Speaker",
     "--speakers=faulty.py:Divides": "faulty.py, line 5: ZeroDivisionError",
     "--speakers=faulty.py:Peeks": "faulty.py, line 9: test_seen rounds are for reporting",
+    "--speakers=quits.py:Mine": "quits.py, line 2: sys.exit",
+    "--speakers=faulty.py:QuitsWhenBuilt": "faulty.py, line 13: sys.exit",
+    "--speakers=faulty.py:QuitsInPlay": "faulty.py, line 17: ",
+    "--speakers=a=human,a=baseline": "the speaker a is named twice",
+    "--transfer=nobody": "unknown listener 'nobody'",
+    "--transfer=none,blind": "listeners or none",
+    "--choices=0": "--choices must be an integer of at least 1",
+    "--by=colour": "unknown column 'colour'; choose from domain, mention",
     "--speakers=typo.py:Mine": "typo.py, line 1: SyntaxError",
     "--speakers=needy.py:Mine": "needy.py, line 1: ModuleNotFoundError",
 }
@@ -102,8 +125,43 @@ def test_every_list_of_names_is_split_alike(command, option):
 
 def test_traceback_shows_the_whole_error(folder, capsys):
     arguments = "--listener=blind", "--speakers=faulty.py:Divides", "--traceback"
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(AgentError) as raised:
         run_command(capsys, *QUICK_RUN, *arguments)
+    assert isinstance(raised.value.__cause__, ZeroDivisionError)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check quits.py:Mine",
+        "check faulty.py:QuitsWhenBuilt",
+        "check faulty.py:QuitsInPlay",
+        "play --dataset=shapes --port=0 --speakers=quits.py:Mine",
+    ],
+)
+def test_a_plugin_that_exits_is_an_error_in_every_command(folder, capsys, command):
+    status, out, err = run_command(capsys, *command.split())
+    assert status in (1, 2) and "sys.exit" in out + err
+
+
+def test_a_plugin_that_exits_does_not_end_the_callers_program(folder):
+    with pytest.raises(RefgameError, match=r"quits\.py, line 2"):
+        run_benchmark(Benchmark("shapes", ["quits.py:Mine"]), "out")
+
+
+def test_the_documented_fields_keep_their_places():
+    fields = "dataset speakers listener preset seeds split limit previous device drift clip_model"
+    fields += " clip_rounds overrides first_seed"
+    assert list(vars(Benchmark()))[:14] == fields.split()
+    fields = "preset seeds first_seed clip_seeds clip_model files listeners device overrides"
+    assert list(vars(Pragmatics())) == fields.split()
+
+
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_every_option_has_help(command):
+    parser = ArgumentParser()
+    add_options(parser, cli.COMMANDS[command])
+    assert all(action.help.partition(" (")[0] for action in parser._actions)
 
 
 def test_data_counts_each_domains_rounds(capsys):

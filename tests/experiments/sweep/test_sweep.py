@@ -5,7 +5,8 @@ Jobs are played in this process here. `test_sweep_local` and `test_sweep_slurm` 
 
 import csv
 import json
-from dataclasses import replace
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from support import read_run, run_command
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
 from refgame_experiments.run import Run
-from refgame_experiments.sweep import job, plan, running
+from refgame_experiments.sweep import jobs, running
 from refgame_experiments.sweep.file import read_sweep
 from refgame_experiments.sweep.outcome import Outcome
 
@@ -110,8 +111,10 @@ def test_points_are_ordinary_runs_and_the_table_holds_their_figures(project, mon
     direct = run_benchmark(read_sweep("grid.toml").points[1].config, "direct")
     merged = Run("out/points/top_p=1")
     assert read_run(merged.folder)[0] == read_run(project.folder / "direct")[0]
-    for part in "settings", "summary", "validation":
-        assert merged.results[part] == direct[part]
+    for part in direct.keys() - {"timings", "benchmark"}:
+        assert merged.results[part] == direct[part], part
+    heard = (merged.folder / "transfer.jsonl").read_bytes()
+    assert heard == (project.folder / "direct/transfer.jsonl").read_bytes()
 
     with (project.out / "table.csv").open(encoding="utf-8-sig") as file:
         row = list(csv.DictReader(file))[2]
@@ -119,6 +122,9 @@ def test_points_are_ordinary_runs_and_the_table_holds_their_figures(project, mon
     figure = direct["summary"]["baseline"]["ood"]
     found = [float(row[column]) for column in ("ood", "ood_low", "ood_high")]
     assert found == pytest.approx([figure["mean"], *figure["interval"]], abs=1e-4)
+    transfer = direct["summary"]["baseline"]["transfer"]["another seed"]["ood"]
+    assert float(row["transfer_ood_low"]) == pytest.approx(transfer["interval"][0], abs=1e-4)
+    assert "Transfer OOD" in out
 
 
 def test_drift_merges_as_if_the_seeds_had_run_together(project, monkeypatch):
@@ -137,6 +143,35 @@ def test_the_table_shows_empty_utterances_and_listeners_near_chance(project):
     table = (project.out / "table.md").read_text()
     assert "Empty (%)" in table and "50.0 |" in table and "NEAR CHANCE" in table
     assert (project.rows()[0]["empty"], project.rows()[0]["near_chance"]) == (50, True)
+    for name in "table.tex", "table.csv":
+        assert "Empty utterances: mine.py:Mine (50" in (project.out / name).read_text("utf-8")
+
+
+def test_labels_columns_and_failed_rounds_reach_the_table_and_the_points(project):
+    project.write_plugin(PLUGIN.replace('["cow"]', '["cow" * 9999 * self.kit.seed + "s"]'))
+    top = "speakers = 'Ours=mine.py:Mine'\nby = 'mention'\n[grid]\ntransfer = ['none', 'blind']"
+    status, out, _ = project.sweep(HEAD + top)
+    assert status == 0 and "Failed (%)" in out and "blind OOD" in out
+    assert [(row["speaker"], row["failed"]) for row in project.rows()] == [("Ours", 50)] * 2
+    runs = [Run(project.out / "points" / f"transfer={name}") for name in ("none", "blind")]
+    assert [list(run.transfer) for run in runs] == [[], ["blind"]]
+    assert list(runs[0].results["summary"]["Ours"]["by"]["mention"]) == ["1"]
+
+
+def test_a_plugin_that_exits_when_imported_stops_the_sweep_with_an_error(project):
+    project.write_plugin("raise SystemExit(0)")
+    status, _, err = project.sweep(MINE)
+    assert status == 2 and "mine.py, line 1: sys.exit(0)" in err
+
+
+def test_a_sweep_of_the_first_release_is_set_aside_whole_and_resumed(project):
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    for place in "jobs/0123456789abcdef", "points/all":
+        shutil.copytree(fixtures / "format_1_run", project.out / place)
+    (project.out / "results.json").write_text('{"format": 1, "sweep": [], "failures": []}')
+    assert project.sweep(MINE).status == 0
+    for place in "jobs/0123456789abcdef", "points/all/earlier/1":
+        assert read_run(project.out / place) == read_run(fixtures / "format_1_run")
 
 
 def test_a_table_of_one_seed_says_what_its_intervals_leave_out(project):
@@ -147,7 +182,7 @@ def test_a_table_of_one_seed_says_what_its_intervals_leave_out(project):
 def test_a_failed_job_is_reported_and_alone_is_run_again(project, empty_home):
     (project.folder / "break-1-0.0").touch()
     status, out, err = project.sweep(GRID)
-    assert status == 1 and "failed: top_p=0, seed 1: 'broken'" in err and "1 of 2" in out
+    assert status == 1 and "failed: top_p=0, seed 1: KeyError: 'broken'" in err and "1 of 2" in out
     assert [row["seeds"] for row in project.rows()] == [[0], [0], [0, 1], [0, 1]]
     assert [path.name for path in (project.out / "points").iterdir()] == ["top_p=1"]
     assert "1 of 2" in project.sweep(GRID, "--status").out and not project.played
@@ -178,7 +213,7 @@ def test_new_code_data_or_plugins_are_never_served_old_results(project, monkeypa
     project.sweep(one_seed)
     for change in (
         project.write_data,
-        lambda: monkeypatch.setattr(job, "_benchmark_code", lambda: "new"),
+        lambda: monkeypatch.setattr(jobs, "_benchmark_code", lambda: "new"),
         lambda: project.write_plugin(PLUGIN.replace("cow", "pig")),
     ):
         change()
@@ -226,11 +261,11 @@ def test_a_job_notices_an_edited_prompt_or_source(project, monkeypatch, speaker,
     project.write_plugin(PLUGIN + "    drafts = speak\n")
     (project.folder / "loose.py").write_text("from .mine import Mine\nclass Loose(Mine): pass")
     config = Benchmark("shapes", [speaker])
-    planned = job.behaviour_of(config)
-    assert job.behaviour_of(config) == planned
+    planned = jobs.behaviour_of(config)
+    assert jobs.behaviour_of(config) == planned
     with (project.folder / file).open("a") as opened:
         opened.write("edited = True")
-    assert job.behaviour_of(config) != planned
+    assert jobs.behaviour_of(config) != planned
 
 
 def test_a_damaged_job_is_reported_and_then_repeated(project):
@@ -244,14 +279,14 @@ def test_a_damaged_job_is_reported_and_then_repeated(project):
 def test_seeds_share_the_sample_that_clip_judges(project, monkeypatch):
     monkeypatch.chdir(project.folder)
     (project.folder / "grid.toml").write_text(MINE + "drift = true\nclip_rounds = 10")
-    [(point, jobs)] = plan.plan_jobs(read_sweep("grid.toml"))
-    assert jobs[1].config == replace(point.config, seeds=1, first_seed=1, clip_rounds=5)
+    [planned] = jobs.jobs_of(read_sweep("grid.toml"))
+    assert [(job.config.first_seed, job.config.clip_rounds) for job in planned] == [(0, 5), (1, 5)]
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[grid]\nspeakers = ['human', 'rsa[alpah=3]']", "grid.speakers: rsa[alpah=3] cannot be"),
+        ("[grid]\nspeakers = ['human', 'rsa[alpah=3]']", "grid.speakers: rsa cannot be"),
         ("listener = 'gone.py:Gone'", "listener: there is no file gone.py"),
         ("[grid]\nsplit = ['val', 'exam']", "grid.split: unknown split 'exam'"),
         ("[grid]\nspeakers = ['human', 'rerank[source=vlm]']", "vlm needs pictures"),

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 from filelock import FileLock
 
-from refgame_experiments.sweep.local import run_locally
+from refgame_experiments.sweep.local import run_locally, share_machine
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="submitit needs Unix")
 
@@ -47,12 +47,14 @@ def test_jobs_keep_to_their_slots_and_fail_one_by_one(tmp_path):
     tasks = {
         "killed": noting("killed", "os.kill(os.getpid(), 9)"),
         "broken": noting("broken", "print('so far'); 1 / 0"),
+        "quits": noting("quits", "raise SystemExit(0)"),
         "fine": noting("fine"),
     }
     ended = {outcome.name: outcome for outcome in run_locally(tasks, tmp_path, ["4", "7"], 3)}
     assert ended["fine"].cause is None
     assert "killed" in ended["killed"].cause
     assert ended["broken"].cause == "ZeroDivisionError: division by zero"
+    assert "sys.exit(0)" in ended["quits"].cause
     assert "so far" in ended["broken"].log.read_text()
 
     places = (json.loads((tmp_path / name).read_text()) for name in tasks)
@@ -81,19 +83,19 @@ def test_a_sweep_that_ends_leaves_nothing_running(tmp_path, sent, status):
 
 
 @pytest.mark.parametrize(
-    ("parallel", "jobs", "gpus", "shared"),
+    ("parallel", "jobs", "gpus", "device", "shared"),
     [
-        (None, 9, 0, ([""] * 4, 2)),
-        (None, 2, 0, ([""] * 2, 4)),
-        (3, 9, 0, ([""] * 3, 2)),
-        (None, 9, 2, (["5", "2"], 4)),
-        (3, 9, 2, (["5", "2", "5"], 2)),
+        (None, 9, 0, "auto", ([""] * 4, 2)),
+        (None, 2, 0, "auto", ([""] * 2, 4)),
+        (3, 9, 0, "auto", ([""] * 3, 2)),
+        (None, 9, 2, "cuda", (["5", "2"], 4)),
+        (3, 9, 2, "cuda", (["5", "2", "5"], 2)),
+        (None, 9, 2, "cpu", ([""] * 4, 2)),
+        (None, 9, 2, "cuda:1", (["5,2"], 8)),
     ],
 )
-def test_eight_cores_and_any_gpus_are_shared_out(monkeypatch, parallel, jobs, gpus, shared):
-    from refgame_experiments.sweep.machine import share_machine
-
+def test_eight_cores_and_gpus_are_shared_out(monkeypatch, parallel, jobs, gpus, device, shared):
     monkeypatch.setattr("torch.get_num_threads", lambda: 8)
     monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
-    assert share_machine(parallel, jobs, on_gpu=True) == shared
+    assert share_machine(parallel, jobs, [device]) == shared

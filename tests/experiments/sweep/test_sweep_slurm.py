@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +14,6 @@ import pytest
 from support import read_run, run_command
 
 from refgame_env.support.errors import RefgameError
-from refgame_experiments.sweep import slurm
 from refgame_experiments.sweep.slurm import Queue
 
 pytestmark = pytest.mark.skipif(
@@ -34,6 +33,7 @@ SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 PlugStackConfig={folder}/plugstack.conf
+MaxArraySize=2
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
@@ -135,9 +135,8 @@ def test_a_sweep_runs_as_a_job_array_and_users_text_stays_text(tmp_path, capsys)
     assert "2 done already, 0 to run" in run_command(capsys, "sweep", tmp_path / "grid.toml").err
 
 
-def test_jobs_that_die_are_reported_across_arrays(tmp_path, monkeypatch):
-    monkeypatch.setattr(slurm, "LONGEST_ARRAY", 2)
-    cancel = "import os, time; os.system('scancel ${SLURM_ARRAY_JOB_ID}_1'); time.sleep(600)"
+def test_jobs_that_die_are_reported_across_the_short_arrays_of_this_site(tmp_path):
+    cancel = "import os, time; os.system('scancel $SLURM_JOB_ID'); time.sleep(600)"
     programs = {
         "killed": "import os; os.kill(os.getpid(), 9)",
         "cancelled": cancel,
@@ -173,6 +172,21 @@ def test_a_later_sweep_adopts_queued_jobs_and_ctrl_c_cancels_them(tmp_path, monk
         next(adopting)
     assert not queued()
     left_behind.close()
+
+
+def test_the_file_beats_sbatch_variables_which_are_otherwise_defaults(tmp_path, monkeypatch):
+    wait_until(lambda: not queued())
+    given = {"TIMELIMIT": "7", "PARTITION": "gone", "ARRAY_INX": "1", "JOB_NAME": "x"}
+    for name, value in (given | {"ACCOUNT": "lab"}).items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    monkeypatch.setattr(Queue, "_follow", lambda self, jobs: iter(["submitted"]))
+    options = {"begin": "now+1hour", "time": "20", "partition": "all"}
+    with closing(
+        Queue(tmp_path / "logs", options, None).run({"a": print, "b": print}, ())
+    ) as running:
+        next(running)
+        assert sorted(queued("%K,%l,%P,%a")) == ["0,20:00,all,lab", "1,20:00,all,lab"]
+    assert not queued() and os.environ["SBATCH_TIMELIMIT"] == "7"
 
 
 def test_slurms_refusal_is_one_line(tmp_path):
