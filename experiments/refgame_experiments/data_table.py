@@ -47,11 +47,11 @@ def _people_tables(dataset: Dataset) -> list[Table]:
     if (correct := dataset.human_correct) is None:
         return []
     note = "Words are counted between spaces."
-    if dataset.repetition is None:
+    if (repetition := dataset.rounds.repetition) is None:
         heading, parts = "Split", {name: dataset.round_splits == name for name in dataset.splits}
     else:
         heading = "Repetition"
-        parts = {str(n): dataset.repetition == n for n in np.unique(dataset.repetition)}
+        parts = {str(n): repetition == n for n in np.unique(repetition)}
         note = f"Over all {len(dataset.game_names):,} games, of every split. {note}"
     words = np.array([len(text.split()) for text in dataset.utterances])
     rows = []

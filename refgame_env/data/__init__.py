@@ -60,6 +60,11 @@ def is_refbank(folder: Path) -> bool:
     return sum(tables) > 1 and not any(folder.glob("captions.*"))
 
 
+def folder_name(folder: Path) -> str:
+    """What a folder's dataset is called. A built-in's name would bring its settings with it."""
+    return f"./{folder.name}" if folder.name in DATASETS else folder.name
+
+
 def dataset_folder(name: str | os.PathLike[str]) -> Path | None:
     """The absolute path of the folder that `name` means, or None if it is a built-in dataset."""
     if name in DATASETS:

@@ -1,6 +1,7 @@
 """A dataset: every round of every split, over one gallery."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -103,21 +104,21 @@ class Dataset:
         self.human_correct: NDArray[np.float64] | None = None
         if human_correct is not None:
             self.human_correct = self._per_round("human_correct", human_correct, np.float64)
-        self.game: NDArray[np.int64] | None = None
-        """[N] each round's recorded game, as an index into `game_names`."""
-        self.repetition: NDArray[np.int64] | None = None
         self.game_names: tuple[str, ...] = ()
-        self.partner: NDArray[np.int64] | None = None
-        """[N] if partners change within a game, a number for each pair or group of players."""
+        """The recorded games, which `Rounds.game` indexes."""
         if repetition is not None:
             names = game_names or [str(number + 1) for number in range(len(chains))]
             if len(names) != len(chains):
                 raise RefgameError(f"game_names has {len(names)} names for {len(chains)} chains")
             self.game_names = tuple(dict.fromkeys(names))
             index = {game: number for number, game in enumerate(self.game_names)}
-            self.game = np.array([index[game] for game in names])[chain_of]
-            self.partner = chain_of if len(index) < len(chains) else None
-            self.repetition = self._per_round("repetition", repetition, np.int64)
+            self.rounds = replace(
+                self.rounds,
+                game=np.array([index[game] for game in names])[chain_of],
+                repetition=self._per_round("repetition", repetition, np.int64),
+                partner=chain_of if len(index) < len(chains) else None,
+            )
+        self.game = self.rounds.game
 
     def _per_round(self, name: str, values: Sequence[object], dtype: type) -> NDArray[Any]:
         if len(values) != len(self.rounds):
@@ -165,6 +166,11 @@ class Dataset:
             name = tests[0] if tests else "test"
         if name not in self.splits and SPLIT_ALIASES.get(name) in self.splits:
             return SPLIT_ALIASES[name]
+        if name in LEARNING_SPLITS and name not in self.splits:
+            raise RefgameError(
+                f"{self.name} has no {name} rounds, so nothing can be trained on it; choose agents "
+                "that need no training, as in --speakers human --listener clip"
+            )
         require_one_of("split", name, self.splits)
         return name
 

@@ -1,11 +1,10 @@
 """Age-of-acquisition ratings: reading a file of them, and rating utterances."""
 
-import csv
-import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import chain
+from math import isclose
 from pathlib import Path
 from statistics import fmean
 
@@ -13,28 +12,48 @@ import numpy as np
 import pandas as pd
 from simplemma import lemmatize
 
+from refgame_env.data.diagnostics import Diagnostics, Place, quoted
+from refgame_env.data.tables import DelimitedTable, find_column, read_text
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.analyses.words import words_of
 
-# Without case or punctuation, in order of preference. The first is Kuperman et al.'s.
-_RATING_COLUMNS = ("ratingmean", "aoakuplem", "aoakup", "aoa", "rating")
+# Plain names, in order of preference. The first rating is Kuperman et al.'s.
+_COLUMNS = {
+    "Word": ["word"],
+    "Rating.Mean or AoA": ["ratingmean", "aoakuplem", "aoakup", "aoa", "rating"],
+}
 _UNRATED = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
-_AGE = re.compile(r"\d{1,2}([.,]\d*)?")
+_NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand|sub) ?)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
+_OLDEST, _OLDEST_RATED = 100, 25  # the latter in Kuperman et al.'s file
+
+_Rating = tuple[Place, str, float]
 
 
 def read_ratings(path: Path | str) -> dict[str, float]:
     """Years, by lower-case word. A word that is rated twice gets the mean."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise RefgameError(f"cannot read the ratings in {path}: there is no such file")
+    diagnostics = Diagnostics(path)
+    table = DelimitedTable(read_text("", diagnostics), "", _COLUMNS, diagnostics)
+    columns = [find_column(table.names, patterns)[0] for patterns in _COLUMNS.values()]
+    rated = []
+    for place, cells in table.rows():
+        word, rating = (cells[column].strip() for column in columns)
+        if word and _NUMBER.fullmatch(rating):
+            rated.append((place, word, float(rating.replace(",", "."))))
+        elif rating.lower() not in _UNRATED:
+            cause = f"expected a word and its age in years, not {quoted(word)} and {quoted(rating)}"
+            diagnostics.problem(cause, place)
+
     ages = defaultdict(list)
-    for line, word, rating in _rows(Path(path).expanduser()):
-        if rating.lower() in _UNRATED:
-            continue
-        if not (word and _AGE.fullmatch(rating)):
-            raise RefgameError(
-                f"{path}, line {line}: expected a word and its age in years, such as 4.5, "
-                f"not {word[:40]!r} and {rating[:40]!r}"
-            )
-        ages[word.lower()].append(float(rating.replace(",", ".")))
+    for place, word, age in _without_summaries(rated):
+        if age >= _OLDEST:
+            diagnostics.problem(f"{quoted(word)} is not learnt at {age:g} years", place)
+        ages[word.lower()].append(age)
+    diagnostics.raise_problems()
     if not ages:
         raise RefgameError(f"{path} rates no word")
     return {word: fmean(values) for word, values in ages.items()}
@@ -58,32 +77,15 @@ def with_ages(said: pd.DataFrame, ratings: Mapping[str, float]) -> tuple[pd.Data
     return said.assign(age=[fmean(values) if values else np.nan for values in rated]), coverage
 
 
-def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
-    """Each row's line, word and rating."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise RefgameError(f"cannot read the ratings in {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise RefgameError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for header in reader:  # titles may stand above it
-                names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
-                if "word" in names and (found := [n for n in _RATING_COLUMNS if n in names]):
-                    break
-            else:
-                continue
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                if not any(cells) or row == header:
-                    continue
-                if len(cells) <= names.index(found[0]) or any(cells[len(names) :]):
-                    raise csv.Error(f"it has {len(cells)} cells, and the header {len(names)}")
-                by_name = dict(zip(names, cells, strict=False))
-                yield reader.line_num, by_name.get("word", ""), by_name[found[0]]
-            return
-        except csv.Error as error:
-            raise RefgameError(f"{path}, line {reader.line_num}: {error}") from None
-    raise RefgameError(f"{path} needs a header with the columns Word and Rating.Mean (or AoA)")
+def _without_summaries(rated: list[_Rating]) -> list[_Rating]:
+    """Drops a sheet's sums and means. "Total" is a word too, so the figure beside it decides."""
+    rated = [row for row in rated if row[2] <= _OLDEST_RATED or not _SUMMARY.fullmatch(row[1])]
+    end = len(rated)
+    while end > 1 and _SUMMARY.fullmatch(rated[end - 1][1]):
+        end -= 1
+    total = sum(age for *_, age in rated[:end])
+    return rated[:end] + [
+        (place, word, age)
+        for place, word, age in rated[end:]
+        if not any(isclose(age, figure, abs_tol=0.006) for figure in (total, total / end))
+    ]

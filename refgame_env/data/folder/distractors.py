@@ -10,38 +10,38 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.data.folder.complaints import counted
-from refgame_env.data.folder.draft import ABSENT, SPLITS, USUAL_CANDIDATES, Draft, Indices
+from refgame_env.data.diagnostics import counted
+from refgame_env.data.folder.rounds import ABSENT, SPLITS, USUAL_CANDIDATES, FolderRounds, Indices
 from refgame_env.game.randomness import derive, uniform
 
 _GROUP_PER_CANDIDATE, _GROUPINGS = 1.5, 8
 _BLOCK = 4096  # groups are made within random blocks of this many, so that cost is linear
 
 
-def choose_distractors(draft: Draft, candidates: int | None) -> None:
-    lacking = (draft.images == ABSENT).any(axis=1) | (draft.images.shape[1] == 1)
+def choose_distractors(rounds: FolderRounds, candidates: int | None) -> None:
+    lacking = (rounds.images == ABSENT).any(axis=1) | (rounds.images.shape[1] == 1)
     if not lacking.any():
         return
-    splits = np.unique(draft.splits[lacking]).tolist()
-    pools = {split: np.unique(draft.targets[draft.splits == split]) for split in splits}
+    splits = np.unique(rounds.splits[lacking]).tolist()
+    pools = {split: np.unique(rounds.targets[rounds.splits == split]) for split in splits}
     poorest, fewest = min(((s, len(pool)) for s, pool in pools.items()), key=lambda pair: pair[1])
     count = candidates or max(2, min(USUAL_CANDIDATES, fewest))
     if fewest < count:
-        raise draft.complaints.fatal(
+        raise rounds.diagnostics.fatal(
             f"{SPLITS[poorest]} has {counted(fewest, 'different picture')}, too few to draw rounds "
             f"of {count} candidates from; add pictures, or give the splits and the distractors"
         )
 
     drawn, mixed = np.zeros((len(lacking), count - 1), np.int64), 0
     for split, pool in pools.items():
-        in_split = draft.splits == split
-        for domain in np.unique(draft.domains[in_split & lacking]):
-            inside = in_split & (draft.domains == domain)
-            own, rows = np.unique(draft.targets[inside]), np.flatnonzero(inside & lacking)
+        in_split = rounds.splits == split
+        for domain in np.unique(rounds.domains[in_split & lacking]):
+            inside = in_split & (rounds.domains == domain)
+            own, rows = np.unique(rounds.targets[inside]), np.flatnonzero(inside & lacking)
             mixed += len(rows) * (len(own) < count)
             among = own if len(own) >= count else pool
-            drawn[rows] = _draw(draft.points, among, draft.targets[rows], rows, count - 1)
-    _fill(draft, lacking, drawn)
+            drawn[rows] = _draw(rounds, among, rounds.targets[rows], rows, count - 1)
+    _fill(rounds, lacking, drawn)
 
     note = (
         f"Distractors were drawn for {counted(int(lacking.sum()), 'round')} of {count} candidates, "
@@ -51,29 +51,34 @@ def choose_distractors(draft: Draft, candidates: int | None) -> None:
         note += f" For {mixed:,} of them the domain had too few, so other domains were used too."
     if not candidates and count < USUAL_CANDIDATES:
         note += f" There are no more candidates because {SPLITS[poorest]} has {fewest} pictures."
-    draft.notes.append(note)
+    rounds.diagnostics.notes.append(note)
 
 
-def _fill(draft: Draft, lacking: NDArray[np.bool_], drawn: Indices) -> None:
-    if draft.images.shape[1] == 1:
-        draft.images = np.c_[draft.images, drawn]
+def _fill(rounds: FolderRounds, lacking: NDArray[np.bool_], drawn: Indices) -> None:
+    if rounds.images.shape[1] == 1:
+        rounds.images = np.c_[rounds.images, drawn]
         return
     rows = np.flatnonzero(lacking)
-    images, shown = draft.images[rows].tolist(), draft.originals()[rows].tolist()
+    images, shown = rounds.images[rows].tolist(), rounds.originals()[rows].tolist()
     for row, kept, taken, fresh in zip(rows, images, shown, drawn[rows].tolist(), strict=True):
         spare = (image for image in fresh if image not in taken)
-        draft.images[row] = [next(spare) if image == ABSENT else image for image in kept]
+        rounds.images[row] = [next(spare) if image == ABSENT else image for image in kept]
 
 
 def _draw(
-    points: NDArray[np.float32], pool: Indices, targets: Indices, keys: Indices, count: int
+    rounds: FolderRounds, pool: Indices, targets: Indices, keys: Indices, count: int
 ) -> Indices:
     """[B, count] for each target, others from its group in one of several groupings of `pool`."""
     size = math.ceil(_GROUP_PER_CANDIDATE * (count + 1))
     blocks = np.array_split(derive("pool", pool).argsort(), math.ceil(len(pool) / _BLOCK))
     mates = np.full((_GROUPINGS, len(pool), 2 * size), ABSENT)  # each picture's group
     for block in blocks:
-        similarities = points[pool[block]] @ points[pool[block]].T
+        # So few pictures make one group, whatever they look like.
+        few = len(block) < 2 * size
+        points = (
+            np.zeros((len(block), 1), "f4") if few else rounds.points("distractors")[pool[block]]
+        )
+        similarities = points @ points.T
         for grouping in range(_GROUPINGS):
             for group in _groups(similarities, size, grouping):
                 mates[grouping, block[group], : len(group)] = pool[block[group]]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.data.folder.complaints import counted, quoted
-from refgame_env.data.folder.draft import (
+from refgame_env.data.diagnostics import counted, quoted
+from refgame_env.data.folder.rounds import (
     ABSENT,
     SPLITS,
     TEST,
@@ -15,7 +15,7 @@ from refgame_env.data.folder.draft import (
     TRAIN,
     USUAL_CANDIDATES,
     VAL,
-    Draft,
+    FolderRounds,
     Indices,
     number_distinct,
 )
@@ -24,63 +24,70 @@ from refgame_env.game.randomness import derive
 _SHARE = 0.1
 
 
-def choose_splits(draft: Draft, candidates: int | None) -> None:
-    has = {VAL: (draft.splits == VAL).any(), TEST: (draft.splits >= TEST).any()}
-    if wanted := [split for split in (TEST, VAL) if not has[split]]:
-        _make(draft, wanted, candidates or USUAL_CANDIDATES)
-    tested = draft.splits == TEST
+def choose_splits(rounds: FolderRounds, candidates: int | None) -> None:
+    has = {VAL: (rounds.splits == VAL).any(), TEST: (rounds.splits >= TEST).any()}
+    if TRAIN not in rounds.splits:
+        rounds.diagnostics.notes.append(
+            "No row is for training, so only agents that need none can play, as in "
+            "--speakers human --listener clip."
+        )
+    elif wanted := [split for split in (TEST, VAL) if not has[split]]:
+        _make(rounds, wanted, candidates or USUAL_CANDIDATES)
+    tested = rounds.splits == TEST
     if tested.any():
-        seen = int(_is_training_target(draft, tested).sum())
-        draft.splits[tested] = name = TEST_SEEN if seen else TEST_UNSEEN
-        draft.notes.append(
+        seen = int(_is_training_target(rounds, tested).sum())
+        rounds.splits[tested] = name = TEST_SEEN if seen else TEST_UNSEEN
+        rounds.diagnostics.notes.append(
             f"The test split is called {SPLITS[name]}, as {f'{seen:,}' if seen else 'none'} of its "
             f"{counted(int(tested.sum()), 'round')} have a target that is also one in train."
         )
 
 
-def _make(draft: Draft, wanted: list[int], least: int) -> None:
-    rows = draft.splits == TRAIN
-    domains, names = draft.domains[rows], " and ".join(SPLITS[split] for split in sorted(wanted))
+def _make(rounds: FolderRounds, wanted: list[int], least: int) -> None:
+    rows = rounds.splits == TRAIN
+    domains, names = rounds.domains[rows], " and ".join(SPLITS[split] for split in sorted(wanted))
 
     def split_by(labels: Indices) -> Indices:
         return _hold_out(_linked(labels[rows]), domains, wanted, least)
 
     # The user's own held-out rounds show whether they test on new pictures or on new utterances.
-    on_known_pictures = not rows.all() and _is_training_target(draft, ~rows).mean() > 0.5
+    on_known_pictures = not rows.all() and _is_training_target(rounds, ~rows).mean() > 0.5
     if on_known_pictures:
-        said = number_distinct(zip(draft.targets.tolist(), draft.utterances, strict=True))
-        splits = split_by(np.c_[draft.chains, len(rows) + said])
+        said = number_distinct(zip(rounds.targets.tolist(), rounds.utterances, strict=True))
+        splits = split_by(np.c_[rounds.chains, len(rows) + said])
         unit = "utterances, in whole chains, since the given splits share pictures too"
     else:
-        splits = split_by(draft.originals())
+        splits = split_by(rounds.originals())
         unit = "pictures, with all their captions"
         # Given distractors may tie nearly all pictures together.
         if _lacking(splits, domains, wanted) or (splits == TRAIN).mean() < 0.5:
-            splits = split_by(draft.targets[:, None])
+            splits = split_by(rounds.targets[:, None])
     for domain in _lacking(splits, domains, wanted):
-        name = quoted(draft.domain_names[domain])
-        draft.complaints.add(f"the domain {name} has too few different pictures to make {names}")
-    draft.complaints.raise_any()
+        name = quoted(rounds.domain_names[domain])
+        rounds.diagnostics.problem(
+            f"the domain {name} has too few different pictures to make {names}"
+        )
+    rounds.diagnostics.raise_problems()
 
-    draft.splits[rows] = splits
-    draft.notes.append(f"To make {names}, train gave up some of each domain's {unit}.")
+    rounds.splits[rows] = splits
+    rounds.diagnostics.notes.append(f"To make {names}, train gave up some of each domain's {unit}.")
     if not on_known_pictures:
-        _withdraw(draft, draft.targets[rows][splits != TRAIN])
+        _withdraw(rounds, rounds.targets[rows][splits != TRAIN])
 
 
-def _withdraw(draft: Draft, held_out: Indices) -> None:
+def _withdraw(rounds: FolderRounds, held_out: Indices) -> None:
     """A listener would learn never to choose a picture that it met only as a distractor."""
-    shown = np.isin(draft.originals(), held_out) & (draft.splits == TRAIN)[:, None]
+    shown = np.isin(rounds.originals(), held_out) & (rounds.splits == TRAIN)[:, None]
     if shown.any():
-        draft.images[shown] = ABSENT
-        draft.notes.append(
+        rounds.images[shown] = ABSENT
+        rounds.diagnostics.notes.append(
             f"In {counted(int(shown.any(axis=1).sum()), 'training round')}, distractors that were "
             "held out are replaced. To keep them, give train, val and test in a split column."
         )
 
 
-def _is_training_target(draft: Draft, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.isin(draft.targets[rows], draft.targets[draft.splits == TRAIN])
+def _is_training_target(rounds: FolderRounds, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.isin(rounds.targets[rows], rounds.targets[rounds.splits == TRAIN])
 
 
 def _linked(labels: Indices) -> Indices:

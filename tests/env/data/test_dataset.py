@@ -17,7 +17,7 @@ def made(targets_of_games, **extras):
 
 def test_in_a_recorded_game_the_previous_mention_is_of_the_same_target():
     dataset = made([[0, 1, 1, 0], [1, 1]], repetition=[1, 1, 2, 2, 1, 2])
-    assert dataset.game.tolist() == [0, 0, 0, 0, 1, 1]
+    assert dataset.rounds.game.tolist() == [0, 0, 0, 0, 1, 1]
     assert dataset.game_names == ("1", "2")
     assert dataset.rounds.mention.tolist() == [1, 1, 2, 2, 1, 2]
     assert dataset.rounds.previous.tolist() == ["", "", "take 1", "take 0", "", "take 0"]
@@ -27,7 +27,7 @@ def test_columns_are_text_and_an_unknown_outcome_is_nan():
     dataset = made([[0], [1], [0]], columns={"level": [1, 2, 1]}, human_correct=[True, None, 0.5])
     assert dataset.column("level").tolist() == ["1", "2", "1"]
     np.testing.assert_equal(dataset.human_correct, [1, np.nan, 0.5])
-    assert dataset.game is dataset.repetition is None
+    assert dataset.rounds.game is dataset.rounds.repetition is None
     with pytest.raises(RefgameError, match="choose from level"):
         dataset.column("colour")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from folders import make, name, pixels, rows
+from folders import features, make, name, pixels, rows
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -14,8 +14,9 @@ from support import quick, read_run, run_command
 
 import refgame_env as rg
 from refgame_agents import Zoo
-from refgame_env.data import encoders as gallery
+from refgame_env.data import encoders
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES, UNK, Vocabulary, tokenize
+from refgame_env.support import hub
 
 
 @pytest.mark.parametrize(
@@ -82,18 +83,47 @@ def test_features_alone_give_no_pictures(tmp_path):
 
 
 def test_pictures_alone_are_encoded_once_for_each_encoder(tmp_path, monkeypatch, empty_home):
-    encoders = []
+    ran = []
 
     def encode(pictures, encoder, device):
-        encoders.append(encoder)
+        ran.append(encoder)
         return np.stack([pictures.picture(p).ravel() for p in range(len(pictures))], dtype="f4")
 
-    monkeypatch.setattr(gallery, "encode_gallery", encode)
+    monkeypatch.setattr(encoders, "encode_gallery", encode)
+    monkeypatch.setattr(hub, "revision", lambda _: None)
     (make(tmp_path / "own", rows(), draw=True) / "features.npz").unlink()
     for encoder in "timm/one", "timm/one", "timm/two":
         dataset = rg.load_dataset(tmp_path / "own", encoder)
         assert np.array_equal(dataset.gallery.features[5], pixels(5).ravel())
-    assert encoders == ["timm/one", "timm/two"]
+    assert ran == ["timm/one", "timm/two"]
+
+
+def test_the_data_command_encodes_only_for_a_choice_and_says_so(tmp_path, monkeypatch, capsys):
+    ran = []
+    monkeypatch.setattr(encoders, "encode_gallery", lambda *_: ran.append(1) or features(48))
+    monkeypatch.setattr(hub, "revision", lambda _: None)
+
+    def describe(table):
+        (make(tmp_path, table, draw=True) / "features.npz").unlink()
+        return run_command(capsys, "data", "--dataset", tmp_path, "--encoder", "timm/x.y")
+
+    assert "No choice needed them" in describe(rows(columns=["domain", "distractors"])).out
+    assert "No choice needed them" in describe(rows(12)).out
+    assert not ran
+    _, out, err = describe(rows(columns=["distractors"]))
+    assert ran and "They chose the domains" in out and "choosing domains needs" in err
+
+
+def test_test_rows_alone_play_if_nothing_needs_training(tmp_path, capsys, tiny_clip):
+    folder = make(tmp_path / "own", [row | {"split": "test"} for row in rows()], draw=True)
+    command = "benchmark", "--dataset", folder, "--preset=quick", "--out", tmp_path / "run"
+    listener = f"--listener=clip[model={tiny_clip}]"
+    status, _, err = run_command(capsys, *command, listener, "--speakers=human")
+    assert status == 0, err
+    assert len(read_run(tmp_path / "run")[0]) == 48
+    for needy in (listener, "--speakers=baseline"), ("--speakers=human",):
+        status, _, err = run_command(capsys, *command[:-1], tmp_path / "other", *needy)
+        assert status == 2 and "nothing can be trained" in err
 
 
 def test_the_data_command_summarises_or_lists_the_problems(tmp_path, capsys):

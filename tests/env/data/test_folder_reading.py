@@ -133,41 +133,74 @@ def saved(texts, encoding):
         (["芝生の上の黄色い犬", "台所にいる男性"] * 72, "cp932"),
     ],
 )
-def test_a_code_page_is_read_and_its_words_are_shown(texts, encoding, tmp_path, capsys):
+def test_excels_code_pages_are_read(texts, encoding, tmp_path):
     dataset = load_dataset(make(tmp_path, saved(texts, encoding)))
     assert dataset.utterances[-len(texts) :].tolist() == texts
-    assert f"read as {encoding}" in dataset.notes[0]
-    shown = capsys.readouterr().err
-    assert all(word in shown for word in " ".join(texts[:2]).split() if not word.isascii())
-
-
-GARBLED = {
-    "cafŽ": saved(["a café"], "mac-roman"),
-    "na•ve": saved(["a naïve dog"], "mac-roman"),
-    "ñîáàêà": saved(["a sign that says собака"], "cp1251"),
-    "cafÃ©": saved(["a café"], "utf-8") + f"{name(0)},a piñata".encode("cp1252"),
-}
-
-
-@pytest.mark.parametrize("word", GARBLED)
-def test_a_guess_that_garbles_a_word_is_refused(word, tmp_path):
-    [problem] = problems(make(tmp_path, GARBLED[word]))
-    assert "encoding is unclear" in problem
-    assert word in problem
 
 
 def test_a_named_encoding_is_trusted(tmp_path):
-    content = GARBLED["cafŽ"]
+    content = saved(["a café"], "mac-roman")
     for encoding, text in ("mac-roman", "a café"), ("cp1252", "a cafŽ"):
         named = make(tmp_path, content, toml=f"encoding = '{encoding}'")
         assert load_dataset(named).utterances[-1] == text
-    assert "it is not utf-8" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
-    assert "no encoding 'excel'" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
+    assert "can't decode byte 0x8e" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
+    assert "unknown encoding: excel" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
 
 
 def test_utf8_is_recognised_by_an_accent_far_into_the_file(tmp_path):
     content = CLEAN.split("\n")[0] + "\n" * 300_000 + BODY
     assert load_dataset(make(tmp_path, content)).utterances[: len(TEXTS)].tolist() == TEXTS
+
+
+PLAIN = "".join(f"{name(p)},a bird\n" for p in range(1, 24))
+
+
+@pytest.mark.parametrize("text", ["A dog, brown and wet", "1,000 ants , red, and \"small\""])
+def test_unquoted_commas_in_a_last_column_belong_to_the_caption(text, tmp_path):
+    dataset = load_dataset(make(tmp_path, f"image,caption\n{name(0)},{text}\n{PLAIN}"))
+    assert dataset.utterances[0] == text
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "others"),
+    [
+        ("notes", "A dog, brown", ""),
+        ("notes", "A dog,brown", ""),
+        ("notes", "A dog, brown", ",fine"),
+        ("notes", "A dog,brown,", ","),
+        ("chain", "A dog, brown", ""),
+        ("rating,notes", "A dog,brown,5", ",5"),
+        ("", "A dog,train", ""),
+    ],
+)
+def test_a_comma_never_cuts_a_caption_short(header, row, others, tmp_path):
+    body = PLAIN.replace("\n", f"{others}\n")
+    [problem] = problems(make(tmp_path, f"image,caption,{header}\n{name(0)},{row}\n{body}"))
+    assert "row 2" in problem and "quote any cell" in problem
+
+
+@pytest.mark.parametrize(
+    "write", [json.dumps, repr, lambda texts: repr(tuple(texts)), lambda texts: str(np.array(texts))]
+)
+def test_a_list_in_a_cell_is_several_captions(write, tmp_path):
+    texts = ["a dog, it's wet", 'the "big" café']
+    dataset = load_dataset(make(tmp_path, [row | {"utterance": write(texts)} for row in rows()]))
+    assert dataset.utterances.tolist() == texts * 48
+    assert dataset.rounds.target_image.tolist() == np.arange(48).repeat(2).tolist()
+
+
+def test_brackets_alone_make_no_list_and_half_a_list_is_refused(tmp_path):
+    table = rows()
+    table[0]["utterance"] = "[unclear] a dog [laughs]"
+    assert load_dataset(make(tmp_path, table)).utterances[0] == "[unclear] a dog [laughs]"
+    table[0]["utterance"] = "['a dog', 'a ca"
+    assert "row 2: utterance begins as a list" in problems(make(tmp_path, table))[0]
+
+
+def test_further_columns_stay_with_their_rounds(tmp_path):
+    table = [row | {" Light ": f"lamp {n}"} for n, row in enumerate(rows(each=2, columns=["chain"]))]
+    dataset = load_dataset(make(tmp_path, table))
+    assert dataset.column("Light").tolist() == [f"lamp {int(n) - 1}" for n in dataset.round_names]
 
 
 def test_a_title_is_reported_as_left_out(tmp_path):
@@ -209,26 +242,26 @@ BROKEN = {
     "row 3: a quote is not closed": f'{HEADER}\n{name(0)},a\n{name(1)},"b\n{name(2)},c\n',
     "row 2: a quote opens a cell that swallows": f'{HEADER}\n{name(0)},"a\n{name(1)},5"\n',
     "row 2: a quote opens a cell that": f'utterance,image\n"a,{name(0)}\n5",{name(1)}\n',
-    "row 3: there are more cells": f"image,utterance,notes\n{name(0)},a,\n{name(1)},red, big,\n",
+    "row 3: the text may go on": f"image,utterance,notes\n{name(0)},a,\n{name(1)},red, big,\n",
     "row 2: a cell is longer than the limit": f"{HEADER}\n{name(0)},{'a' * 200_000}\n",
-    "row 1: there is no column utterance": "image,text\na,b\n",
+    "row 1: there is no column utterance": "image,label\na,b\n",
     "row 1: there is more than one column image": f"image,Image,utterance\n{name(0)},a,b\n",
     "it has no captions": HEADER,
     "there is no header": "",
-    "it is not utf-8": b"PK\3\4" + bytes(range(256)),
+    "save it as CSV in UTF-8": b"PK\3\4" + bytes(range(256)),
     "rows 1, 2: a picture is named above the header": f"{name(0)},a\n{name(1)},b\n{CLEAN}",
     "row 3: a quote opens": f'image,utterance,notes\n{name(0)},a,\n{name(1)},b,"\n{name(2)},c,"\n',
-    "row 2: there are more cells": f"image,utterance,chain\n{name(0)},red, big,\n{name(1)},a,\n",
+    "row 2: the text may go on": f"image,utterance,chain\n{name(0)},red, big,\n{name(1)},a,\n",
     "is not among the images of features.npz": [{"image": "new.png", "utterance": "a"}],
-    "no row's split is train": changed("split", lambda _: "test"),
+    "every row's split is val": changed("split", lambda _: "val"),
     "'cow' has no train rows": [r for r in TABLE if (r["domain"], r["split"]) != ("cow", "train")],
     "rows 2, 50: the chain 'x' is in more than one split": [
         row | {"chain": "x"} for row in [*TABLE, TABLE[0] | {"split": "val"}]
     ],
     "line 2: this is not JSON.jsonl": json.dumps(TABLE[0]) + "\n{",
-    "line 1: utterance must be a string.jsonl": json.dumps(TABLE[0] | {"utterance": ["a"]}),
-    "line 1: there is more than one key image.jsonl": '{"image":"a","image":"b","utterance":"c"}',
-    "annotation 1: no image has its image_id.json": json.dumps(COCO | {"images": []}),
+    "line 1: utterance must be a string.jsonl": json.dumps(TABLE[0] | {"utterance": {"en": "a"}}),
+    "an object has a key twice).jsonl": '{"image":"a","image":"b","utterance":"c"}',
+    "38 more: no image has its image_id.json": json.dumps(COCO | {"images": []}),
     "there is no captions.csv.xlsx": "",
 }
 
@@ -254,8 +287,8 @@ def test_what_could_be_meant_in_two_ways_is_refused(tmp_path):
 
 
 def test_captions_under_another_name_are_read_once_they_are_named(tmp_path):
-    assert "name it in refgame.toml" in problems(make(tmp_path, CLEAN, "metadata.csv"))[0]
-    (tmp_path / "refgame.toml").write_text('captions = "metadata.csv"')
+    assert "name it in refgame.toml" in problems(make(tmp_path, CLEAN, "labels.txt"))[0]
+    (tmp_path / "refgame.toml").write_text('captions = "labels.txt"')
     assert len(load_dataset(tmp_path).rounds) == 48
 
 

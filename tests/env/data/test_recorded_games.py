@@ -58,8 +58,8 @@ def test_the_describers_messages_are_the_utterance_and_the_choices_its_outcome(t
     dataset = load_dataset(study.save(tmp_path))
     assert dataset.utterances[0] == "tall yes, red"
     np.testing.assert_equal(dataset.human_correct, [0, 0, np.nan, np.nan, 0.75])
-    assert dataset.repetition.tolist() == [1, 1, 1, 1, 2]
-    assert (dataset.splits, dataset.partner) == (("test_unseen",), None)
+    assert dataset.rounds.repetition.tolist() == [1, 1, 1, 1, 2]
+    assert (dataset.splits, dataset.rounds.partner) == (("test_unseen",), None)
     assert "Choices that timed out count as misses: 1." in dataset.notes
 
 
@@ -82,7 +82,7 @@ def test_a_new_partner_has_a_history_of_their_own_and_a_new_role_does_not(tmp_pa
             study.trial(stage_num=stage, room_num=room, rep_num=stage, **people)
     dataset = load_dataset(study.save(tmp_path))
     assert dataset.round_names.tolist() == ["1", "4", "2", "3", "5", "6"]
-    assert dataset.partner.tolist() == [0, 0, 1, 1, 2, 3]
+    assert dataset.rounds.partner.tolist() == [0, 0, 1, 1, 2, 3]
     assert dataset.rounds.mention.tolist() == [1, 2, 1, 2, 1, 1]
     assert dataset.game_names == ("1",)
 
@@ -99,7 +99,7 @@ def test_the_order_of_rows_changes_nothing_and_no_game_is_in_two_splits(tmp_path
     assert set(dataset.utterances) == {"a b"}
     assert dataset.gallery.ids[dataset.rounds.target_image].tolist() == list("abc" * 20)
     assert dataset.round_splits[::12].tolist() == ["train"] * 2 + ["val"] + ["test_seen"] * 2
-    assert dataset.game.tolist() == np.arange(5).repeat(12).tolist()
+    assert dataset.rounds.game.tolist() == np.arange(5).repeat(12).tolist()
 
 
 def test_a_drawing_is_whole_on_a_white_square(tmp_path):
@@ -155,4 +155,4 @@ def test_a_published_folder_loads_unchanged():
         pytest.skip("needs Refbank's eliav2023_semantic beside the tangrams")
     dataset = load_dataset(folder)
     assert (len(dataset.rounds), dataset.candidate_count) == (8101, 10)
-    assert (np.diff(dataset.repetition)[np.diff(dataset.game) == 0] >= 0).all()
+    assert (np.diff(dataset.rounds.repetition)[np.diff(dataset.rounds.game) == 0] >= 0).all()

@@ -19,6 +19,9 @@ from refgame_experiments.analyses.ratings import read_ratings, with_ages
         "\ufeffWord,N,Rating.Mean\r\nDog,1,2.5\r\nnull,1,9\r\nzzz,1,NA\r\n",
         "My ratings;\n\n rating mean ;WORD\n2,5;dog\n;\n9;null\n#N/A;zzz\n",
         "word\tAoA\ndog\t2\ndog\t3\nnull\t9\n",
+        "Word,AoA\ndog,2.5E+00\nnull,90e-1\n",
+        "Word,AoA\ndog,2.5\nnull,9\nTotal,11.5\nAverage,5.75\n",
+        "Word,AoA\nSubtotal:,311\ndog,2.5\nnull,9\nGrand Total,26.5\n",
     ],
 )
 def test_ratings_are_read_as_spreadsheets_save_them(tmp_path, text):
@@ -29,20 +32,26 @@ def test_ratings_are_read_as_spreadsheets_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "needs a header"),
-        (b"dog,2.5\n", "needs a header"),
+        (b"", "no header"),
+        (b"dog,2.5\n", "no header"),
         (b"Word,AoA\n", "rates no word"),
-        (b"Word,AoA\ndog,young\n", "line 2.*'young'"),
-        (b"Word,AoA\ncat,3\ndog,-1\n", "line 3"),
-        (b"Word,AoA\ndog,2,5\n", "line 2.*3 cells"),
-        (b'Word,AoA\n"dog,2\ncat,3\n', "line 3"),
+        (b"Word,AoA\ndog,young\n", "row 2.*'young'"),
+        (b"Word,AoA\ncat,3\ndog,-1\n", "row 3"),
+        (b"Word,AoA\ndog,2,5\n", "row 2.*more cells"),
+        (b'Word,AoA\n"dog,2\ncat,3\n', "row 2: a quote"),
+        (b"Word,AoA\ndog,250\n", "row 2.*250 years"),
         (b"PK\x03\x04\xff\xfe", "save it as CSV"),
     ],
 )
-def test_a_bad_file_gets_one_line(tmp_path, content, message):
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, message):
     (tmp_path / "r.csv").write_bytes(content)
     with pytest.raises(RefgameError, match=message):
         read_ratings(tmp_path / "r.csv")
+
+
+def test_total_is_a_word_if_its_age_is_not_a_sum(tmp_path):
+    (tmp_path / "r.csv").write_text("Word,AoA\ndog,2\nmean,4\nsea,3\ntotal,7\n")
+    assert read_ratings(tmp_path / "r.csv") == {"dog": 2, "mean": 4, "sea": 3, "total": 7}
 
 
 @quick
