@@ -38,7 +38,9 @@ def test_an_unknown_encoder_is_named_in_one_line(name, monkeypatch):
     assert "\n" not in str(caught.value)
 
 
-def test_features_follow_the_encoders_revision_and_outlive_the_hub(tmp_path, monkeypatch, empty_home):
+def test_features_follow_the_encoders_revision_and_outlive_the_hub(
+    tmp_path, monkeypatch, empty_home
+):
     folder = make(tmp_path / "own", rows(columns=["domain", "distractors"]), draw=True)
     (folder / "features.npz").unlink()
 

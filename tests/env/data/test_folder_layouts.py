@@ -3,13 +3,21 @@
 import json
 
 import pytest
-from folders import as_csv, pixels, problems
+from folders import as_csv, features, pixels, problems
 from PIL import Image
 
 from refgame_env import load_dataset
+from refgame_env.data import encoders
+from refgame_env.support import hub
 
 SPLITS = {"train": range(16), "val": range(16, 24), "test": range(24, 32)}
 SPLIT_OF = {p: split for split, pictures in SPLITS.items() for p in pictures}
+
+
+@pytest.fixture(autouse=True)
+def _no_real_encoder(monkeypatch, empty_home):
+    monkeypatch.setattr(encoders, "encode_gallery", lambda gallery, *_: features(len(gallery)))
+    monkeypatch.setattr(hub, "revision", lambda _: None)
 
 
 def said(p):
@@ -106,7 +114,10 @@ LAYOUTS = {
         "{split}/{p}.png",
         {
             "captions.csv": as_csv(
-                [{"image": f"{p}.png", "caption_0": said(p)[0], "caption_1": said(p)[1]} for p in SPLIT_OF]
+                [
+                    {"image": f"{p}.png", "caption_0": said(p)[0], "caption_1": said(p)[1]}
+                    for p in SPLIT_OF
+                ]
             )
         },
     ),
@@ -134,7 +145,9 @@ def write(folder, place, files):
 
 def captions(dataset, split):
     rounds = dataset.split(split)
-    return sorted(zip(dataset.gallery.ids[rounds.target_image], dataset.utterances[rounds.ids], strict=True))
+    return sorted(
+        zip(dataset.gallery.ids[rounds.target_image], dataset.utterances[rounds.ids], strict=True)
+    )
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -186,5 +199,7 @@ def test_problems_name_their_own_file(tmp_path):
     [problem] = problems(write(tmp_path / "a", place, files | {"val.txt": "3\n"}))
     assert problem == "val.txt: '3' is listed for train too"
     place, files = LAYOUTS["imagefolder"]
-    [problem] = problems(write(tmp_path / "b", place, files | {"data/val/metadata.csv": "image,text\n16.png,"}))
+    [problem] = problems(
+        write(tmp_path / "b", place, files | {"data/val/metadata.csv": "image,text\n16.png,"})
+    )
     assert problem == "data/val/metadata.csv, row 2: the utterance is empty"

@@ -143,8 +143,12 @@ def test_a_named_encoding_is_trusted(tmp_path):
     for encoding, text in ("mac-roman", "a café"), ("cp1252", "a cafŽ"):
         named = make(tmp_path, content, toml=f"encoding = '{encoding}'")
         assert load_dataset(named).utterances[-1] == text
-    assert "can't decode byte 0x8e" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
-    assert "unknown encoding: excel" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
+    assert (
+        "can't decode byte 0x8e" in problems(make(tmp_path, content, toml="encoding = 'utf-8'"))[0]
+    )
+    assert (
+        "unknown encoding: excel" in problems(make(tmp_path, content, toml="encoding = 'excel'"))[0]
+    )
 
 
 def test_utf8_is_recognised_by_an_accent_far_into_the_file(tmp_path):
@@ -155,7 +159,7 @@ def test_utf8_is_recognised_by_an_accent_far_into_the_file(tmp_path):
 PLAIN = "".join(f"{name(p)},a bird\n" for p in range(1, 24))
 
 
-@pytest.mark.parametrize("text", ["A dog, brown and wet", "1,000 ants , red, and \"small\""])
+@pytest.mark.parametrize("text", ["A dog, brown and wet", '1,000 ants , red, and "small"'])
 def test_unquoted_commas_in_a_last_column_belong_to_the_caption(text, tmp_path):
     dataset = load_dataset(make(tmp_path, f"image,caption\n{name(0)},{text}\n{PLAIN}"))
     assert dataset.utterances[0] == text
@@ -180,7 +184,8 @@ def test_a_comma_never_cuts_a_caption_short(header, row, others, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "write", [json.dumps, repr, lambda texts: repr(tuple(texts)), lambda texts: str(np.array(texts))]
+    "write",
+    [json.dumps, repr, lambda texts: repr(tuple(texts)), lambda texts: str(np.array(texts))],
 )
 def test_a_list_in_a_cell_is_several_captions(write, tmp_path):
     texts = ["a dog, it's wet", 'the "big" café']
@@ -198,7 +203,9 @@ def test_brackets_alone_make_no_list_and_half_a_list_is_refused(tmp_path):
 
 
 def test_further_columns_stay_with_their_rounds(tmp_path):
-    table = [row | {" Light ": f"lamp {n}"} for n, row in enumerate(rows(each=2, columns=["chain"]))]
+    table = [
+        row | {" Light ": f"lamp {n}"} for n, row in enumerate(rows(each=2, columns=["chain"]))
+    ]
     dataset = load_dataset(make(tmp_path, table))
     assert dataset.column("Light").tolist() == [f"lamp {int(n) - 1}" for n in dataset.round_names]
 
