@@ -1,0 +1,1 @@
+"""Chat models, local or behind a server: what the `vlm` speaker and listener share."""
