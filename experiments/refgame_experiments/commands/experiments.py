@@ -13,11 +13,18 @@ from refgame_experiments.pragmatics.config import Pragmatics
 def benchmark(
     config: Benchmark,
     out: Annotated[Path | None, Option("where the results go (runs/DATASET)", "DIR")] = None,
+    dry_run: Annotated[bool, Option("only count the requests to chat models")] = False,
 ) -> None:
     """play speakers against listeners; bare, this is Table 3 of Takmaz et al. 2023"""
     from refgame_experiments.benchmark import run_benchmark
     from refgame_experiments.runs.tables import run_tables
 
+    if dry_run:
+        from refgame_experiments.dry_run import count_requests
+
+        new, cached = map(len, count_requests(config))
+        print(f"Requests that the run would make: {new:,}. Already in the cache: {cached:,}.")
+        return
     out = out or Path("runs", Path(config.dataset).resolve().name)
     headline, *details = run_tables(run_benchmark(config, out))
     for table in (*reversed(details), headline):  # the headline stays on screen

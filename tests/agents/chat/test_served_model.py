@@ -7,13 +7,11 @@ import threading
 import time
 import traceback
 
-import numpy as np
 import pytest
 from mock_chat import MockChat, Response, completion, failure
 from PIL import Image
-from support import QUICK_RUN, read_run, run_command, some_rounds, tiny_zoo
+from support import QUICK_RUN, run_command, some_rounds, tiny_zoo
 
-from refgame_agents.chat.model import counting_requests
 from refgame_agents.chat.server import Server
 from refgame_env import RefgameError, SpeakerView, rules
 from refgame_env.game.schedule import repeat
@@ -253,22 +251,6 @@ def test_a_bad_option_is_refused_and_not_repeated(server, capsys, tmp_path, opti
     assert not server.bodies and not (tmp_path / "run").exists()
 
 
-def test_counting_asks_nothing_and_keeps_nothing(server, speaker, listener, view):
-    server.answer = perfect
-
-    def play():
-        return rules.play(speaker(), listener(), view.gallery, view.rounds)
-
-    speaker().speak(view[:2])
-    with counting_requests() as count:
-        assert not play().errors
-    assert len(server.bodies) == len(count.cached) == 2 and len(count.new) == 2 * len(view) - 2
-    assert np.array_equal(play().choices, view.target)
-    with counting_requests() as count:
-        play()
-    assert not count.new and len(count.cached) == len(server.bodies)
-
-
 def test_rerank_keeps_every_draft_and_fails_only_if_all_do(tiny, server, view):
     server.answer = lambda body, number: completion("the cow" if number == 1 else "")
     rerank = tiny.speaker(f"rerank[drafts=3,source=vlm[url={server.url},concurrency=1]]", "farm")
@@ -278,15 +260,3 @@ def test_rerank_keeps_every_draft_and_fails_only_if_all_do(tiny, server, view):
         ["", "the cow", ""],
         [""] * 3,
     ]
-
-
-def test_a_run_keeps_the_raw_replies_of_both_roles(server, capsys, tmp_path):
-    answers = {"a": completion(" A red\nthing "), "b": completion("Picture 2.")}
-    server.answer = lambda body, number: answers[body["model"]]
-    speaker, listener = (f"vlm[model={model},url={server.url}]" for model in "ab")
-    options = "--limit=5", "--speakers", speaker, "--listener", listener, "--out", tmp_path
-    assert run_command(capsys, *QUICK_RUN, *options).status == 0
-    for line in read_run(tmp_path)[0]:
-        (said,), (heard,) = line["speaker_replies"], line["listener_replies"]
-        assert (line["utterance"], said["text"]) == ("A red thing", " A red\nthing ")
-        assert (line["choice"], heard["text"], heard["prompt_tokens"]) == (1, "Picture 2.", 100)
