@@ -89,6 +89,14 @@ def deal(rounds: Rounds, seed: int, visit: int | NDArray[np.int64] = 0) -> Round
     )
 
 
+def places_of(rows: Rows | int, count: int) -> Sequence[int]:
+    """The places that `rows` takes from a list of `count` things."""
+    if isinstance(rows, slice):
+        return range(count)[rows]
+    index = np.atleast_1d(rows)
+    return (np.arange(count)[index] if index.dtype == bool else index).tolist()
+
+
 def _empty() -> tuple[Rounds, dict[str, Any]]:
     """Rounds, and their columns to fill in. Every step does this, and `__init__` is slower."""
     rounds = object.__new__(Rounds)

@@ -10,18 +10,30 @@ from refgame_env.game.randomness import derive, derive_seed
 from refgame_env.game.rounds import Rounds, deal
 from refgame_env.support.errors import RefgameError, require_integer
 
+MOST_ROUNDS = 10_000_000
+"""How many rounds of games can be made at once."""
+
 _BLOCK = 256  # rounds dealt at once: one costs nearly as much as hundreds
 
 
-def repeat(rounds: Rounds, repetitions: int) -> Rounds:
+def repeat(rounds: Rounds, repetitions: int, limit: int | None = None) -> Rounds:
     """Turn stored rounds into games, one for each set of candidates that they have.
 
     In each repetition of a game, every candidate is the target once, in a shuffled order. A
     round's `ids` is one of `rounds` that has the same target, another in each repetition if there
     are several, so that it has a person's words. If there is none, it is the round that the
     candidates came from. The games have negative numbers, unlike those that people played.
+
+    With a `limit`, only the games that `limit_games` would keep are made.
     """
-    return _Repeater(rounds, repetitions).games(slice(None))
+    repeater = _Repeater(rounds, repetitions)
+    which = np.arange(len(repeater))
+    if limit is not None:
+        once = _Repeater(rounds, 1).games(which)
+        kept = limit_games(once, limit // repetitions)
+        assert once.game is not None and kept.game is not None
+        which = which[np.isin(once.game[:: rounds.images.shape[1]], kept.game)]
+    return repeater.games(which)
 
 
 def said_by_people(dataset: Dataset, rounds: Rounds) -> list[str]:
@@ -176,10 +188,13 @@ class _Repeater:
     def __len__(self) -> int:
         return len(self._sources)
 
-    def games(
-        self, which: slice | NDArray[np.int64], visits: NDArray[np.int64] | int = 0
-    ) -> Rounds:
+    def games(self, which: NDArray[np.int64], visits: NDArray[np.int64] | int = 0) -> Rounds:
         sources, count = self._sources[which], self._rounds.images.shape[1]
+        if (total := len(sources) * count * self._repetitions) > MOST_ROUNDS:
+            raise RefgameError(
+                f"{len(sources):,} games of {self._repetitions:,} repetitions are {total:,} rounds, "
+                f"and the most is {MOST_ROUNDS:,}; play fewer games or repetitions"
+            )
         repetitions = np.arange(1, self._repetitions + 1)
         game_keys = derive("game", self._rounds.ids[sources], visits)
         order_keys = derive(game_keys[:, None, None], repetitions[:, None], np.arange(count))

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.game.rounds import Rows
+from refgame_env.game.rounds import Rows, places_of
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES, Vocabulary
 from refgame_env.support.errors import RefgameError, brief
 
@@ -110,8 +110,8 @@ class Utterances:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, rows: Rows) -> "Utterances":
-        places = np.arange(len(self))[rows].tolist()
+    def __getitem__(self, rows: Rows | int) -> "Utterances":
+        places = places_of(rows, len(self))
         columns: list[Any] = [self.texts, self.traces, self.errors, self.replies]
         return Utterances(*(column and [column[row] for row in places] for column in columns))
 

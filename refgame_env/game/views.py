@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from refgame_env.data.gallery import Gallery
 from refgame_env.game.randomness import uniform
-from refgame_env.game.rounds import Rounds, Rows
+from refgame_env.game.rounds import Rounds, Rows, places_of
 from refgame_env.game.utterances import Utterances
 
 
@@ -40,6 +40,8 @@ class History(Sequence[Exchange]):
     Args:
         game: Tells this game from the others that are being played beside it.
     """
+
+    __slots__ = ("_length", "_log", "_places", "game")
 
     def __init__(self, game: int = 0) -> None:
         self.game = game
@@ -220,4 +222,4 @@ class ListenerView(View):
 def _take(history: Sequence[History] | None, rows: Rows | int) -> list[History] | None:
     if history is None:
         return None
-    return [history[row] for row in np.atleast_1d(np.arange(len(history))[rows])]
+    return [history[row] for row in places_of(rows, len(history))]

@@ -1,6 +1,7 @@
 """`refgame check` passes sound agents, and explains each kind of broken one."""
 
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -94,7 +95,53 @@ class NeedsWords(GoodListener):
         return super().listen(view) + np.array([[1 / len(text)] for text in view.texts])
 
 
+class Quits(Speaker):
+    def speak(self, view):
+        sys.exit()
+
+
+class QuitsWhenBuilt(GoodListener):
+    def __init__(self, kit):
+        sys.exit(0)
+
+
+class Verbose(Speaker):
+    def speak(self, view):
+        return ["word " * 300] * len(view)
+
+
+class BadPupil(GoodListener):
+    def observe(self, view, targets, choices):
+        raise KeyError("names")
+
+
+class NeverForgets(GoodListener):
+    rounds = 0
+
+    def listen(self, view):
+        return super().listen(view) + self.rounds
+
+    def observe(self, view, targets, choices):
+        self.rounds += len(view)
+
+
+class GoodPupil(NeverForgets):
+    def reset(self):
+        self.rounds = 0
+
+
+class BadHistorian(Speaker):
+    def speak(self, view):
+        return [history[-1].text if history else "" for history in view.history]
+
+
 BROKEN = {
+    Quits: "sys.exit(",
+    QuitsWhenBuilt: "sys.exit(",
+    Verbose: "it fails round 0",
+    BadPupil: "KeyError: 'names'",
+    NeverForgets: "after reset()",
+    BadHistorian: "no attribute 'text'",
     Mute: "must define speak",
     Deaf: "must define listen",
     NoAgent: "must subclass",
@@ -126,6 +173,7 @@ def test_a_broken_agent_is_explained(capsys, agent):
     "name",
     [
         *(f"{__name__}:{agent.__name__}" for agent in (GoodSpeaker, GoodLearner, GoodListener)),
+        f"{__name__}:GoodPupil",
         "audience-aware[steps=2]",
         "domain",
         "toys:Scorekeeper",  # which has no memory until it is reset

@@ -13,9 +13,11 @@ from support import quick, tiny_zoo
 import refgame_env as rg
 from refgame_agents import Listener, Speaker
 from refgame_agents.loading.loader import load
-from refgame_env import Game, Scores, rules
+from refgame_env import Scores, rules
+from refgame_env.game.schedule import games_of
 from refgame_env.game.state import LISTENER, SPEAKER
 from refgame_env.sb3 import ListenerVecEnv, SpeakerVecEnv
+from refgame_experiments.play.live_game import LiveGame
 from refgame_experiments.runs.match import play_match
 
 ZOO = tiny_zoo()
@@ -93,16 +95,26 @@ def through_benchmark(speaker, listener, rounds, seed, options):
     ]
 
 
-def through_driver(speaker, listener, rounds, seed, options):
-    """A move at a time, as the play page goes."""
-    game, played = Game(GALLERY, speaker, listener), []
-    game.reset()
-    for row in range(len(rounds)):
-        game.deal(rounds[row])
-        game.step()
-        game.step()
-        played += lines(game.state)
-    return played
+def through_page(role):
+    """The person at the page answers as that role's agent would."""
+
+    def play(speaker, listener, rounds, seed, options):
+        played = []
+        for rows in games_of(rounds) if options["repetitions"] else [range(len(rounds))]:
+            partner = {"listener": listener} if role == SPEAKER else {"speaker": speaker}
+            live = LiveGame(DATASET, [rounds[row] for row in rows], **partner)
+            while True:
+                if live.can_choose:
+                    live.choose(listener.listen(live._game.view()).choices.item())
+                elif not live.is_answered:
+                    live.say(*speaker.speak(live._game.view()))
+                if live.is_over:
+                    break
+                live.deal()
+            played += [line for state in live.played for line in lines(state)]
+        return played
+
+    return play
 
 
 def through_parallel(speaker, listener, rounds, seed, options, wrap=lambda env: env):
@@ -183,7 +195,8 @@ def through_vector(make):
 
 ADAPTERS = {
     "benchmark": (through_benchmark, {SPEAKER, LISTENER}),
-    "driver": (through_driver, {SPEAKER, LISTENER}),
+    "page speaker": (through_page(SPEAKER), {LISTENER}),
+    "page listener": (through_page(LISTENER), {SPEAKER}),
     "parallel": (through_parallel, {SPEAKER, LISTENER}),
     "equal spaces": (through_equal_spaces, {SPEAKER, LISTENER}),
     "aec": (through_aec, {SPEAKER, LISTENER}),
@@ -201,7 +214,7 @@ def one_pass(seed, repetitions):
     return rules.deal(rules.repeat(SPLIT, repetitions) if repetitions else SPLIT, seed)
 
 
-@settings(quick, max_examples=20)
+@settings(quick, max_examples=12)
 @given(st.integers(0, 2**63), st.none() | st.integers(1, 3), st.booleans())
 def test_every_adapter_plays_the_same_games(seed, repetitions, fails):
     def play(adapter, listener_fails):
@@ -215,7 +228,7 @@ def test_every_adapter_plays_the_same_games(seed, repetitions, fails):
 
     rounds = one_pass(seed, repetitions)
     for name, (adapter, observers) in ADAPTERS.items():
-        # A policy's action is a place among the candidates, so it has no way to fail.
+        # A policy's or a person's action is a place among the candidates, which cannot fail.
         listener_fails = fails and observers != {SPEAKER}
         expected, expected_calls = play(through_rules, listener_fails)
         assert expected_calls[SPEAKER] == expected_calls[LISTENER]

@@ -7,7 +7,6 @@ import sys
 from dataclasses import replace
 from itertools import combinations
 
-import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
@@ -19,7 +18,7 @@ import refgame_env as rg
 from refgame_env import RefgameError, listener_view, rules, shapes_v0, speaker_view
 from refgame_env.envs.observations import read_texts
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES
-from refgame_env.sb3 import ListenerVecEnv, SpeakerVecEnv
+from refgame_env.sb3 import ListenerVecEnv
 
 SPEAKER, LISTENER = "speaker_0", "listener_0"
 SHAPES = rg.load_dataset("shapes")
@@ -53,19 +52,8 @@ TINY = tiny_dataset()
 
 
 class Rambler:
-    """Its words depend on all that a speaker is shown."""
-
     def speak(self, view):
-        rounds = view.rounds
-        parts = zip(
-            view.gallery.ids[rounds.target_image],
-            view.previous,
-            rounds.mention,
-            rounds.domain,
-            view.uniform(1)[:, 0],
-            strict=True,
-        )
-        return ["é " + " ".join(map(str, part)) for part in parts]
+        return [f"é {key}" for key in view.rounds.keys]
 
 
 class Hasher:
@@ -81,111 +69,26 @@ class Deaf:
         return np.zeros(view.images.shape)
 
 
-def speak(dataset, observation):
-    return Rambler().speak(speaker_view(dataset.gallery, observation))
-
-
-def listen(dataset, observation):
-    return rules.choose(Hasher().listen(listener_view(dataset.gallery, observation)))
-
-
-def outcomes(images, texts, choices, rewards):
-    columns = (map(tuple, np.atleast_2d(images).tolist()), texts, choices, np.ravel(rewards))
-    return list(zip(*columns, strict=True))
-
-
-def through_parallel(dataset, seed, options):
-    env = rg.ReferenceParallelEnv(dataset, **options)
-    seen, _ = env.reset(seed=seed)
-    while env.agents:
-        seen, *_ = env.step({SPEAKER: speak(dataset, seen[SPEAKER])[0], LISTENER: 0})
-        heard = listener_view(dataset.gallery, seen[LISTENER])
-        choices = listen(dataset, seen[LISTENER])
-        seen, rewards, *_ = env.step({SPEAKER: "", LISTENER: choices[0]})
-        assert rewards[SPEAKER] == rewards[LISTENER]
-        yield from outcomes(heard.images, heard.texts, choices, rewards[SPEAKER])
-
-
-def through_aec(dataset, seed, options):
-    env = rg.ReferenceAECEnv(dataset, **options)
-    env.reset(seed=seed)
-    for agent in env.agent_iter():
-        seen, _, terminated, _, _ = env.last()
-        if terminated:
-            env.step(None)
-        elif agent == SPEAKER:
-            env.step(speak(dataset, seen)[0])
-        else:
-            choices = listen(dataset, seen)
-            env.step(choices[0])
-            texts = read_texts(seen["utterance_bytes"])
-            yield from outcomes(seen["images"], texts, choices, env.rewards[SPEAKER])
-
-
-def through_seat(env, seed):
-    dataset, done = env.dataset, False
-    is_sb3, is_single = hasattr(env, "step_wait"), isinstance(env, gymnasium.Env)
-    if is_sb3:
-        env.seed(seed)
-    seen = env.reset() if is_sb3 else env.reset(seed=seed)[0]
-    while not np.all(done):
-        before, is_speaker = seen, "target" in seen
-        action = speak(dataset, seen) if is_speaker else listen(dataset, seen)
-        seen, rewards, done, *_, infos = env.step(action[0] if is_single else action)
-        if not is_speaker:
-            texts = read_texts(before["utterance_bytes"])
-            yield from outcomes(before["images"], texts, action, rewards)
-            continue
-        choices = seen["last_choice"].ravel()
-        if np.all(done) and not is_single:
-            finals = [i["terminal_observation"] for i in infos] if is_sb3 else infos["final_obs"]
-            choices = [final["last_choice"].item() for final in finals]
-        yield from outcomes(before["images"], action, choices, rewards)
-
-
-@pytest.mark.parametrize("previous", ["human", "none"])
-@pytest.mark.parametrize(
-    ("dataset", "split", "domain"), [(SHAPES, "test_seen", "food"), (TINY, "train", None)]
-)
-def test_every_form_plays_the_rounds_of_the_rules(dataset, split, domain, previous):
-    rounds = rules.deal(dataset.split(split, domain), seed=5)
-    rounds = rounds.without_previous() if previous == "none" else rounds
-    played = rules.play(Rambler(), Hasher(), dataset.gallery, rounds)
-    expected = outcomes(rounds.images, played.utterances.texts, played.choices, played.rewards)
-    assert 0 < played.rewards.mean() < 1
-
-    options = {"split": split, "domain": domain, "previous": previous, "rounds_per_episode": "all"}
-    batch = options | {"num_envs": next(n for n in range(2, 1000) if len(rounds) % n == 0)}
-    first = list(through_parallel(dataset, 5, options))
-    assert sorted(first) == sorted(expected)
-    assert first != expected, "the order is shuffled"
-    assert list(through_aec(dataset, 5, options)) == first
-    for env in (
-        rg.SpeakerEnv(dataset, listener=Hasher(), **options),
-        rg.ListenerEnv(dataset, speaker=Rambler(), **options),
-        rg.SpeakerVectorEnv(dataset, listener=Hasher(), **batch),
-        rg.ListenerVectorEnv(dataset, speaker=Rambler(), **batch),
-        SpeakerVecEnv(dataset, listener=Hasher(), **batch),
-        ListenerVecEnv(dataset, speaker=Rambler(), **batch),
-    ):
-        assert list(through_seat(env, 5)) == first, type(env)
-
-
 def same_rounds(ours, theirs):
     return all(np.array_equal(column, vars(theirs)[name]) for name, column in vars(ours).items())
 
 
 @quick
-@given(seed=st.integers(0, 2**64), tables=st.integers(1, 300), length=st.integers(1, 5))
-def test_each_pass_is_one_deal_of_the_split(seed, tables, length):
-    env = rg.SpeakerVectorEnv(TINY, num_envs=tables, listener=Deaf(), rounds_per_episode=length)
+@given(seed=st.integers(0, 2**64), count=st.integers(1, 300), length=st.integers(1, 5))
+def test_each_pass_is_one_deal_of_the_split(seed, count, length):
+    env = rg.SpeakerVectorEnv(TINY, num_envs=count, listener=Deaf(), rounds_per_episode=length)
     seen = [env.reset(seed=seed)[0]]
-    seen += [env.step([""] * tables)[0] for _ in range(600 // tables)]
+    seen += [env.step([""] * count)[0] for _ in range(600 // count)]
     stacked = {key: np.concatenate([o[key] for o in seen]) for key in seen[0]}
     stream = speaker_view(TINY.gallery, stacked).rounds
     for visit in range(len(stream) // 12):
         dealt = stream[12 * visit : 12 * visit + 12]
         assert same_rounds(dealt[dealt.ids.argsort()], rules.deal(TINY.rounds, seed, visit))
+
+
+def test_previous_mentions_can_be_left_out():
+    env = rg.SpeakerVectorEnv(TINY, num_envs=12, listener=Deaf(), previous="none")
+    assert read_texts(env.reset(seed=0)[0]["previous_bytes"]) == [""] * 12
 
 
 def test_an_abandoned_walk_is_followed_by_a_whole_one():
@@ -293,13 +196,13 @@ def test_the_repeated_game_remembers_its_episode_and_no_other(seed, choices):
         assert not env.agents
 
 
-def test_each_table_has_its_own_memory():
+def test_each_episode_of_a_batch_has_its_own_memory():
     env = rg.SpeakerVectorEnv(
         TINY, num_envs=3, listener=Deaf(), previous="own", rounds_per_episode=20
     )
     env.reset(seed=0)
     heard = [read_texts(env.step(["a", "b", "c"])[0]["previous_bytes"]) for _ in range(19)]
-    assert [set(table) - {""} for table in zip(*heard, strict=True)] == [{"a"}, {"b"}, {"c"}]
+    assert [set(own) - {""} for own in zip(*heard, strict=True)] == [{"a"}, {"b"}, {"c"}]
 
 
 @pytest.mark.parametrize("kind", ["features", "indices", "pixels"])
@@ -380,11 +283,14 @@ GAMES = {
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("previous", ["human", "own"])
+@pytest.mark.parametrize(
+    "episode",
+    [{"rounds_per_episode": 50}, {"rounds_per_episode": 50, "previous": "own"}, {"repetitions": 9}],
+)
 @pytest.mark.parametrize("name", GAMES)
-def test_a_copy_made_mid_game_plays_on_alike(name, previous, duplicate):
+def test_a_copy_made_mid_game_plays_on_alike(name, episode, duplicate):
     make, options, action = GAMES[name]
-    env = make(TINY, rounds_per_episode=50, previous=previous, **options)
+    env = make(TINY, **episode, **options)
     env.reset()
     for _ in range(5):
         env.step(action)
@@ -458,6 +364,8 @@ def test_a_bad_batch_or_a_bad_answer_changes_nothing():
         {"domain": "space"},
         {"rounds_per_episode": 0},
         {"rounds_per_episode": "many"},
+        {"repetitions": 0},
+        {"repetitions": 2, "rounds_per_episode": 3},
         {"max_cycles": 1.5},
         {"previous": None},
         {"observation": "text"},

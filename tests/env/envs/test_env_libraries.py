@@ -37,7 +37,11 @@ ROLES = {"Speaker": {"listener": First()}, "Listener": {}}
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"rounds_per_episode": 4, "previous": "own", "observation": "pixels", "picture_size": 8}],
+    [
+        {},
+        {"rounds_per_episode": 4, "previous": "own", "observation": "pixels", "picture_size": 8},
+        {"repetitions": 2},
+    ],
 )
 def test_pettingzoo_api_and_seeding(options, capsys):
     options = SMALL | options
@@ -62,12 +66,12 @@ def test_pettingzoo_registry():
     assert pettingzoo.spec("aec", "refgame/photobook-v0").entry_point.endswith("photobook_v0:env")
 
 
-@pytest.mark.parametrize("observation", ["features", "indices", "pixels"])
+@pytest.mark.parametrize(
+    "options", [{}, {"observation": "indices"}, {"observation": "pixels"}, {"repetitions": 2}]
+)
 @pytest.mark.parametrize("role", ROLES)
-def test_gymnasium_and_sb3_checkers(role, observation):
-    env = gymnasium.make(
-        f"refgame/{role}-v0", dataset="shapes", observation=observation, **ROLES[role], **SMALL
-    )
+def test_gymnasium_and_sb3_checkers(role, options):
+    env = gymnasium.make(f"refgame/{role}-v0", dataset="shapes", **options, **ROLES[role], **SMALL)
     check_env(env.unwrapped)
     sb3_check_env(env)
     assert env.reset(seed=0)[0] in env.observation_space
@@ -90,6 +94,7 @@ def test_make_vec_is_native_and_takes_gymnasiums_wrappers(role):
         assert terminated.all()
         assert [info["episode"]["l"] for info in infos] == [2] * 3
         assert np.array_equal([info["final_obs"]["images"] for info in infos], seen["images"])
+        assert all(info["final_obs"] in env.single_observation_space for info in infos)
         assert not np.array_equal(after["images"], seen["images"])
 
 
@@ -113,12 +118,31 @@ def train(env):
 def test_ppo_trains_on_the_vec_envs():
     assert train(VecMonitor(SpeakerVecEnv("shapes", num_envs=4, listener=First(), **SMALL)))
     assert train(VecMonitor(ListenerVecEnv("shapes", num_envs=4, **SMALL)))
+    assert train(VecMonitor(ListenerVecEnv("shapes", num_envs=4, repetitions=2, **SMALL)))
 
 
 def test_ppo_trains_through_supersuit():
     supersuit = pytest.importorskip("supersuit")
     env = supersuit.pettingzoo_env_to_vec_env_v1(rg.EqualSpaces(shapes_v0.parallel_env(**SMALL)))
     assert train(supersuit.concat_vec_envs_v1(env, 2, base_class="stable_baselines3"))
+
+
+@pytest.mark.parametrize("was_reset", [False, True])
+def test_supersuits_copies_differ_and_can_be_seeded(was_reset):
+    supersuit = pytest.importorskip("supersuit")
+
+    def keys(seed):
+        base = shapes_v0.parallel_env(**SMALL)
+        if was_reset:
+            base.reset(seed=0)
+        env = supersuit.pettingzoo_env_to_vec_env_v1(rg.EqualSpaces(base))
+        env = supersuit.concat_vec_envs_v1(env, 3, base_class="stable_baselines3")
+        if seed is not None:
+            env.venv.reset(seed=seed)
+        return env.reset()["key"][::2, 0].tolist()
+
+    assert len(set(keys(None))) == len(set(keys(1))) == 3
+    assert keys(1) == keys(1) != keys(9)
 
 
 def test_equal_spaces_splits_actions_and_hides_the_target():
@@ -135,7 +159,7 @@ def test_equal_spaces_splits_actions_and_hides_the_target():
     assert env.step(dict.fromkeys(env.agents, action))[1] == {"speaker_0": 1, "listener_0": 1}
 
 
-def test_a_vec_env_renders_every_table():
+def test_a_vec_env_renders_every_episode():
     env = ListenerVecEnv("shapes", num_envs=2, render_mode="rgb_array", **SMALL)
     env.reset()
     first, second = env.get_images()
