@@ -192,8 +192,8 @@ class _Repeater:
         sources, count = self._sources[which], self._rounds.images.shape[1]
         if (total := len(sources) * count * self._repetitions) > MOST_ROUNDS:
             raise RefgameError(
-                f"{len(sources):,} games of {self._repetitions:,} repetitions are {total:,} rounds, "
-                f"and the most is {MOST_ROUNDS:,}; play fewer games or repetitions"
+                f"{len(sources):,} games of {self._repetitions:,} repetitions are {total:,} "
+                f"rounds, and the most is {MOST_ROUNDS:,}; play fewer games or repetitions"
             )
         repetitions = np.arange(1, self._repetitions + 1)
         game_keys = derive("game", self._rounds.ids[sources], visits)

@@ -1,13 +1,13 @@
 """What the players answer in a batch of rounds: the speaker's utterances, the listener's scores."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from refgame_env.game.rounds import Rows, places_of
+from refgame_env.game.rounds import places_of
 from refgame_env.game.vocabulary import MAX_TEXT_BYTES, Vocabulary
 from refgame_env.support.errors import RefgameError, brief
 
@@ -37,8 +37,8 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     """One cached reply can serve several rounds, so a total counts each id once."""
 
 
-class Utterances:
-    """What a speaker says in B rounds. Index it with a slice, a list of rows or a mask.
+class Utterances(Sequence[str]):
+    """What a speaker says in B rounds, as a sequence of texts. Rows or a mask index it too.
 
     Args:
         texts: One for each round. A text that no utterance may be, such as one of over 1,024
@@ -110,7 +110,18 @@ class Utterances:
     def __len__(self) -> int:
         return self._count
 
-    def __getitem__(self, rows: Rows | int) -> "Utterances":
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | Utterances) and self.texts == list(other)
+
+    def __repr__(self) -> str:
+        return f"Utterances({self.texts})"
+
+    def __getitem__(self, rows: Any) -> Any:
+        if isinstance(rows, int | np.integer):
+            return self.texts[rows]
         places = places_of(rows, len(self))
         columns: list[Any] = [self.texts, self.traces, self.errors, self.replies]
         return Utterances(*(column and [column[row] for row in places] for column in columns))

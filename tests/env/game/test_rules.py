@@ -173,6 +173,12 @@ def test_a_listener_gets_the_text_alone():
     assert played.utterances.texts == ["cow"]
 
 
+def test_utterances_are_a_sequence_of_their_texts():
+    said = Utterances("abc", errors=[None, None, "refused"])
+    assert (said, said[1], [*said]) == (["a", "b", ""], "b", ["a", "b", ""])
+    assert said[[2, 0]].errors == said[::-2].errors == ["refused", None]
+
+
 def test_listen_takes_a_list_of_texts():
     scores = rules.listen(spy := Spy(), TINY.gallery, TINY.rounds.images[:2], ["a", "b"])
     assert (scores.shape, spy.views[0].texts) == ((2, 3), ["a", "b"])
