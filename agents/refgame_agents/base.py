@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refgame_agents.loading.saved import save_agent
 from refgame_env.data.gallery import Gallery
 from refgame_env.envs.observations import listener_view, speaker_view
 from refgame_env.game.players import ask_listener, ask_speaker
@@ -37,6 +39,9 @@ class _Agent(ABC):
     keeps_games_apart: ClassVar[bool] = False
     """Set this if `observe` keeps what it learns by `view.games`, so that games can be batched."""
 
+    file_options: ClassVar[tuple[str, ...]] = ()
+    """A built-in's options that name files, which `save` copies."""
+
     @staticmethod  # noqa: B027
     def check_pairing(options: Mapping[str, Any], gallery: Gallery, has_domain: bool) -> None:
         """Refuse options, a dataset or a listener that will not do, before anything trains."""
@@ -53,6 +58,10 @@ class _Agent(ABC):
 
     def reset(self) -> None:  # noqa: B027
         """Begin with a new partner: forget all that `observe` has learned."""
+
+    def save(self, folder: str | Path) -> None:
+        """Write a built-in agent, as trained, to a folder that then serves as its name."""
+        save_agent(self, Path(folder).expanduser())
 
     def _begin_turn(self, observation: Observation, view: View) -> None:
         """Through `act`, an agent tells a new partner by a game with no history."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import nn
 
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.simulator import Simulator
@@ -44,7 +45,7 @@ class Kit:
     def __init__(
         self, zoo: "Zoo", agent: "AgentSpec[Any] | None" = None, audience: str | None = None
     ) -> None:
-        self._zoo, self._agent = zoo, agent
+        self._zoo, self.agent = zoo, agent
         self.plug_in = agent if agent and not agent.is_built_in else None
         self.workbench = zoo.new_workbench() if self.plug_in else zoo.workbench
         self.seed, self.settings = zoo.seed, zoo.settings
@@ -54,6 +55,9 @@ class Kit:
         """How many of a listener's choices the agent has seen, by split."""
         self.stages: dict[str, Stage] = {}
         """The training behind all that the agent has been given, by name."""
+        self.networks: dict[str, nn.Module] = {}
+        """The agent's own networks, by the name of the stage that trained each."""
+        self.saved = zoo.saved
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -77,8 +81,10 @@ class Kit:
     def language_model(self) -> LanguageModel:
         """A frozen copy of the one that the built-in speakers speak with."""
         model, kit = self._zoo.shared(trained_lstm)
+        own = model.copy()
         self.stages |= kit.stages
-        return model.copy()
+        self.networks |= {k: own.net if v is model.net else v for k, v in kit.networks.items()}
+        return own
 
     @property
     def language_model_key(self) -> str:
@@ -88,8 +94,9 @@ class Kit:
     def listener(self, agent: "AgentSpec[Listener] | str") -> "Listener":
         """A listener for this one to build on, of the same domain and seed. It is not shared."""
         spec = self._zoo.listener_spec(agent, self.audience)
-        listener = spec.agent.build(Kit(self._zoo.with_seed(spec.seed), spec.agent, spec.domain))
+        listener = self._zoo.new_listener(spec)
         self.stages |= listener.kit.stages
+        self.networks |= listener.kit.networks
         return listener
 
     def trained(
@@ -125,7 +132,7 @@ class Kit:
 
     @property
     def _oracle(self) -> bool:
-        return bool(self._agent and getattr(self._agent.cls, "oracle", False))
+        return bool(self.agent and getattr(self.agent.cls, "oracle", False))
 
     def _admit(self, rounds: Rounds) -> Counter[str]:
         """Count rounds by split, refusing test rounds to all but oracles."""
@@ -157,6 +164,7 @@ class SpeakerKit(Kit):
     ) -> None:
         self._faced, self._told = listener, listener if told else None
         super().__init__(zoo, agent, self._told and self._told.domain)
+        self.listener_name = self._told and self._told.agent.name
         self._simulators: dict[tuple[bool, bool], Simulator] = {}
 
     def ask(self, rounds: Rounds | SpeakerView, texts: Sequence[str]) -> NDArray[np.int64]:
@@ -181,6 +189,7 @@ class SpeakerKit(Kit):
             if not general or listener == self._faced:
                 self.count_choices(kit.choices_seen)
             simulator = Simulator(self.workbench, self.language_model, copy.deepcopy(net))
+            self.networks |= {k: simulator.net for k, v in kit.networks.items() if v is net}
             self._simulators[general, text_only] = simulator
         return self._simulators[general, text_only]
 
@@ -193,8 +202,9 @@ class SpeakerKit(Kit):
         The choices seen through it count as this speaker's.
         """
         require_one_of("domain", domain, self.domains)
-        kit = SpeakerKit(self._zoo, self._agent, self._zoo.listener_spec("domain", domain))
+        kit = SpeakerKit(self._zoo, self.agent, self._zoo.listener_spec("domain", domain))
         kit._faced, kit.choices_seen, kit.stages = self._faced, self.choices_seen, self.stages
+        kit.networks = self.networks
         return kit
 
     def trained(

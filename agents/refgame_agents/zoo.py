@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from refgame_agents.language_model import LanguageModel
 from refgame_agents.loading.catalog import LISTENERS
 from refgame_agents.loading.loader import AgentSpec, ListenerSpec, load
 from refgame_agents.loading.names import parse_name
+from refgame_agents.loading.saved import SavedAgent
 from refgame_agents.presets import preset as load_preset
 from refgame_agents.settings import override
 from refgame_agents.training.stages import Stage, stage_key
@@ -68,6 +71,8 @@ class Zoo:
         self.seed = require_integer("seed", seed, least=0)
         self.device = resolve_device(device)
         self.workbench = self.new_workbench()
+        self.saved: SavedAgent | None = None
+        """Set in the zoo that builds a saved agent, whose stages then come from there."""
         self._built: dict[object, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,7 +81,7 @@ class Zoo:
 
     def speaker(
         self,
-        name: str | type[Speaker],
+        name: str | Path | type[Speaker],
         audience: str | None = None,
         listener: str | type[Listener] | None = None,
         **options: Any,
@@ -89,7 +94,7 @@ class Zoo:
         return self.build_speaker(load(Speaker, name, **options), faced, audience)
 
     def listener(
-        self, name: str | type[Listener], audience: str | None = None, **options: Any
+        self, name: str | Path | type[Listener], audience: str | None = None, **options: Any
     ) -> Listener:
         """A listener whose domain is `audience`, built once for this zoo.
 
@@ -108,6 +113,16 @@ class Zoo:
         """A frozen copy of the one that the built-in speakers speak with."""
         return Kit(self).language_model
 
+    def as_speaker(self, model: LanguageModel, choices_seen: int) -> Speaker:
+        """`baseline`, with the weights of a `trainable()` copy that you have trained.
+
+        `choices_seen` is how many of a listener's choices that took, for the tables.
+        """
+        speaker = self.speaker("baseline")
+        speaker.kit.language_model.net.load_state_dict(model.net.state_dict())
+        speaker.choices_seen = require_integer("choices_seen", choices_seen, least=0)
+        return speaker
+
     def listener_spec(
         self, agent: AgentSpec[Listener] | str, domain: str | None = None
     ) -> ListenerSpec:
@@ -124,19 +139,30 @@ class Zoo:
     def build_listener(self, spec: ListenerSpec) -> Listener:
         """Built once, so that speakers are scored by the very listener that they learned from."""
         if spec not in self._built:
-            spec.agent.check_pairing(self.dataset.gallery, spec.domain is not None)
-            kit = Kit(self.with_seed(spec.seed), spec.agent, spec.domain)
-            self._built[spec] = spec.agent.build(kit)
+            self._built[spec] = self.new_listener(spec)
         return self._built[spec]
+
+    def new_listener(self, spec: ListenerSpec) -> Listener:
+        agent, domain, seed = spec
+        agent.check_pairing(self.dataset.gallery, domain is not None)
+        if agent.saved:
+            return agent.build(
+                Kit(self._open(agent.saved), agent, agent.saved.description.audience)
+            )
+        return agent.build(Kit(self.with_seed(seed), agent, domain))
 
     def build_speaker(
         self, speaker: AgentSpec[Speaker], listener: AgentSpec[Listener], domain: str | None
     ) -> Speaker:
-        is_known = domain is not None or not listener.has_domain
+        zoo, is_known = self, domain is not None or not listener.has_domain
         faced = self.listener_spec(listener, domain) if is_known else None
+        if speaker.saved:  # it goes on speaking to the listener that it was made for
+            zoo, about = self._open(speaker.saved), speaker.saved.description
+            named = replace(listener, name=about.listener) if about.listener else None
+            faced = named and ListenerSpec(named, about.audience, about.seed)
         listener.check_pairing(self.dataset.gallery, listener.has_domain)
         speaker.check_pairing(self.dataset.gallery, bool(faced and faced.domain))
-        agent = speaker.build(SpeakerKit(self, speaker, faced, speaker.cls.told_audience))
+        agent = speaker.build(SpeakerKit(zoo, speaker, faced, speaker.cls.told_audience))
         tell("speaker", agent, "reset")
         return agent
 
@@ -170,6 +196,14 @@ class Zoo:
     def new_workbench(self) -> Workbench:
         settings = self.settings
         return Workbench(self.dataset, self.device, settings.precision, settings.projection)
+
+    def _open(self, saved: SavedAgent) -> "Zoo":
+        """A zoo with the seed and settings that an agent was saved with, on this one's device."""
+        saved.require_readable(self.dataset)
+        settings = saved.description.settings | {"precision": self.settings.precision}
+        zoo = Zoo(self.dataset, saved.description.seed, "default", str(self.device), settings)
+        zoo.saved = saved
+        return zoo
 
 
 class Audience:

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import typing
 from collections import Counter
 from collections.abc import Mapping
@@ -18,8 +19,9 @@ from refgame_agents.loading.catalog import LISTENERS, SPEAKERS
 from refgame_agents.loading.names import parse_name
 from refgame_agents.loading.plugin_imports import class_checksums
 from refgame_agents.loading.plugins import import_plugin
+from refgame_agents.loading.saved import SavedAgent, find_saved
 from refgame_env.data.gallery import Gallery
-from refgame_env.support.errors import RefgameError, require_integer
+from refgame_env.support.errors import RefgameError, require_integer, require_one_of
 from refgame_env.support.fingerprints import code_digest, digest
 
 Agent = TypeVar("Agent", Speaker, Listener)
@@ -44,25 +46,39 @@ class AgentSpec(Generic[Agent]):
     plug-in with no fingerprint, or a class or option with `caches_matches = False`."""
     seed: int | None = field(compare=False)
     """A listener's `[seed=N]`."""
+    given_options: Mapping[str, Any] = field(compare=False)
+    """The options before they were converted, as they are saved."""
+    saved: SavedAgent | None = field(compare=False)
+    """Where its weights are, if it was named by a folder."""
 
     def __repr__(self) -> str:
         return f"{self.cls.__module__}:{self.cls.__qualname__}{self.written_options}{self.seed}"
 
     @property
+    def inner_agents(self) -> list["AgentSpec[Any]"]:
+        """Those that its options name."""
+        return _agents_among(self.options)
+
+    @property
     def is_built_in(self) -> bool:
         """False if a plug-in has any part in it."""
-        inner = _agents_among(self.options)
-        return _is_built_in(self.cls) and all(agent.is_built_in for agent in inner)
+        return _is_built_in(self.cls) and all(agent.is_built_in for agent in self.inner_agents)
 
     @property
     def has_domain(self) -> bool:
         """A listener that is built on another has a domain if that one has."""
+        if self.saved:  # it is one listener, whatever it was trained on
+            return False
         own = getattr(self.cls, "has_domain", False)
-        return bool(own) or any(agent.has_domain for agent in _agents_among(self.options))
+        return bool(own) or any(agent.has_domain for agent in self.inner_agents)
+
+    @property
+    def depends_on_seed(self) -> bool:
+        return not self.saved and getattr(self.cls, "depends_on_seed", False)
 
     def check_pairing(self, gallery: Gallery, has_domain: bool) -> None:
         self.cls.check_pairing(self.options, gallery, has_domain)
-        for agent in _agents_among(self.options):
+        for agent in self.inner_agents:
             agent.check_pairing(gallery, has_domain)
 
     def build(self, kit: Any) -> Agent:
@@ -77,6 +93,8 @@ class AgentSpec(Generic[Agent]):
         trained elsewhere.
         """
         counted, declared = speaker.kit.choices_seen, speaker.choices_seen
+        if self.saved:
+            return counted + Counter(self.saved.description.choices_seen)
         if declared is not None:
             return counted + Counter(declared=require_integer("choices_seen", declared, least=0))
         return counted if self.is_built_in or counted.keys() - {"playing"} else None
@@ -90,12 +108,21 @@ class ListenerSpec(NamedTuple):
     seed: int
 
 
-def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> AgentSpec[Agent]:
+def load(base: type[Agent], name: str | Path | type[Agent], /, **options: Any) -> AgentSpec[Agent]:
     """Find a subclass of `base`, which is Speaker or Listener, and check its options."""
+    role, saved = base.__name__.lower(), None
+    name = os.fspath(name) if isinstance(name, os.PathLike) else name
     if isinstance(name, str):
         source, written_options = parse_name(name)
         options = written_options | options
-        cls = _find_class(source, base.__name__.lower(), SPEAKERS if base is Speaker else LISTENERS)
+        if saved := find_saved(source):
+            if saved.description.role != role:
+                raise RefgameError(f"{source} holds a {saved.description.role}, not a {role}")
+            source, options = saved.description.name, saved.options | options
+        built_ins = SPEAKERS if base is Speaker else LISTENERS
+        if saved:  # a folder from elsewhere must not be able to name code to run
+            require_one_of(f"saved {role}", source, built_ins)
+        cls = _find_class(source, role, built_ins)
     else:
         source, cls = getattr(name, "__name__", repr(name)), name
         name = source
@@ -105,15 +132,23 @@ def load(base: type[Agent], name: str | type[Agent], /, **options: Any) -> Agent
     if inspect.isabstract(cls):
         raise RefgameError(f"{source} must define {' and '.join(sorted(cls.__abstractmethods__))}")
     seed = None
-    if base is Listener and "seed" in options and "seed" not in inspect.signature(cls).parameters:
+    takes_seed = base is Listener and not saved
+    if takes_seed and "seed" in options and "seed" not in inspect.signature(cls).parameters:
         seed = require_integer(f"{source}'s seed", options.pop("seed"), least=0)
-    options = _check_options(source, cls, options)
+    if saved:
+        _refuse_plug_ins(saved.folder, cls, saved.options)
+    given, options = options, _check_options(source, cls, options)
     objects = {} if _is_built_in(_constructor(cls)) else _objects_among(options)
     key = None if objects else _key(cls, options)
-    return AgentSpec(name, cls, options, repr(sorted((options | objects).items())), key, seed)
+    written = repr(sorted((options | objects).items()))
+    if saved:
+        key, written = key and digest(key, saved.checksum), written + saved.checksum
+    return AgentSpec(name, cls, options, written, key, seed, given, saved)
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
+    if saved := find_saved(parse_name(name)[0]):
+        return Speaker if saved.description.role == "speaker" else Listener
     cls = _find_class(parse_name(name)[0], "agent", SPEAKERS | LISTENERS)
     for role in Speaker, Listener:
         if isinstance(cls, type) and issubclass(cls, role):
@@ -174,10 +209,29 @@ def _check_options(name: str, cls: type, options: dict[str, Any]) -> dict[str, A
     return checked
 
 
+def _role_taken_by(kind: Any) -> Any:
+    """Speaker or Listener, if an option of this type takes an agent's name."""
+    members = kind, *typing.get_args(kind)
+    specs = [member for member in members if typing.get_origin(member) is AgentSpec]
+    return typing.get_args(specs[0])[0] if specs else None
+
+
+def _refuse_plug_ins(folder: Path, cls: type, options: Mapping[str, Any]) -> None:
+    """A saved agent may come from anyone, so it cannot name code to run, nor a server to call."""
+    types = typing.get_type_hints(_constructor(cls))
+    if options.get("url"):
+        raise RefgameError(f"{folder} names a server, which a saved agent may not")
+    for option, value in options.items():
+        if value and (role := _role_taken_by(types.get(option))):
+            source, inner = parse_name(str(value))
+            built_ins = SPEAKERS if role is Speaker else LISTENERS
+            require_one_of(f"{option} in {folder}", source, built_ins)
+            _refuse_plug_ins(folder, _find_class(source, option, built_ins), inner)
+
+
 def _convert(value: Any, kind: Any) -> Any:
-    for member in kind, *typing.get_args(kind):
-        if typing.get_origin(member) is AgentSpec:
-            return value and load(typing.get_args(member)[0], value)
+    if role := _role_taken_by(kind):
+        return value and load(role, value)
     return msgspec.convert(value, kind, strict=False, dec_hook=_make)
 
 
@@ -191,7 +245,7 @@ def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
     if not (colon and where):
         raise RefgameError(
             f"unknown {role} {source!r}; choose from {', '.join(built_ins)}, "
-            "or name your own as file.py:Class or module:Class"
+            "or name your own as file.py:Class, module:Class or a saved agent's folder"
         )
     is_ours = where.startswith("refgame_agents.")
     module = importlib.import_module(where) if is_ours else import_plugin(where)

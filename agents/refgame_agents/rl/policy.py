@@ -14,6 +14,7 @@ from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.decoding import Decoder, decode
 from refgame_agents.models.layers import trim
 from refgame_agents.models.speaker import SpeakerNet, with_end
+from refgame_agents.rl.archives import FORMAT, net_weights, require_known_format, shapes_of
 from refgame_agents.rl.listener_features import require_unscaled
 from refgame_agents.workbench import trains_in_bfloat16
 from refgame_env.game.randomness import KEY_LIMIT
@@ -21,7 +22,6 @@ from refgame_env.support.errors import RefgameError
 
 Observation = dict[str, Tensor]
 
-FORMAT = 1
 _CRITIC_WIDTH = 128
 
 
@@ -45,6 +45,7 @@ class LanguageModelPolicy(BasePolicy):
     """
 
     features: Tensor
+    format: Tensor
 
     def __init__(
         self,
@@ -79,16 +80,11 @@ class LanguageModelPolicy(BasePolicy):
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         """An LSTM takes the sizes that it was saved with, whatever the presets are today."""
-        if int(state_dict["format"]) > FORMAT:
-            raise RefgameError("this policy was saved by a later refgame; upgrade to load it")
-        shapes = [
-            {k: v.shape for k, v in state.items()} for state in (state_dict, self.state_dict())
-        ]
-        if shapes[0] != shapes[1] and "net.to_h0.weight" in state_dict:
+        state = dict(state_dict)
+        require_known_format(int(state["format"]))
+        if shapes_of(state) != shapes_of(self.state_dict()) and "net.to_h0.weight" in state:
             device = self.format.device
-            self._start_from(
-                SpeakerNet.from_weights(net_weights(state_dict)), state_dict["features"]
-            )
+            self._start_from(SpeakerNet.from_weights(net_weights(state)), state["features"])
             self.to(device)
         return super().load_state_dict(state_dict, *args, **kwargs)
 
@@ -151,8 +147,3 @@ class LanguageModelPolicy(BasePolicy):
         return torch.autocast(
             "cpu", torch.bfloat16, trains_in_bfloat16(self._precision, self.device)
         )
-
-
-def net_weights(policy_state: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The trained language model's part of a policy's `state_dict`."""
-    return {k.removeprefix("net."): v for k, v in policy_state.items() if k.startswith("net.")}

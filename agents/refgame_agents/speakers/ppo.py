@@ -7,6 +7,7 @@ from torch import nn
 
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
+from refgame_agents.rl.archives import PolicyArchive
 from refgame_agents.settings import Rate, Share, Weight
 from refgame_env.game.views import SpeakerView
 
@@ -17,6 +18,8 @@ ROUNDS_PER_ROLLOUT = 512
 class PpoSpeaker(Speaker):
     """The language model fine-tuned against its audience by PPO, with a KL penalty."""
 
+    file_options = ("path",)
+
     def __init__(
         self,
         kit: SpeakerKit,
@@ -24,8 +27,14 @@ class PpoSpeaker(Speaker):
         learning_rate: Rate = LEARNING_RATE,
         kl_weight: Weight = KL_WEIGHT,
         top_p: Share | None = None,
+        path: PolicyArchive | None = None,
     ) -> None:
+        """With `path` it trains nothing, and plays a policy that was trained elsewhere."""
         super().__init__(kit)
+        self.model, self.top_p = kit.language_model.copy(), top_p
+        if path:
+            self.model.net, self.choices_seen = path.net_for(self.model), path.steps
+            return
         budget = kit.settings.choices or ROUNDS
         rounds = rounds or budget - budget % min(budget, ROUNDS_PER_ROLLOUT)
 
@@ -37,9 +46,9 @@ class PpoSpeaker(Speaker):
 
             net.load_state_dict(fine_tune(kit, rounds, learning_rate, kl_weight).state_dict())
 
-        net = kit.trained("ppo", __name__, (rounds, learning_rate, kl_weight), make, train)
-        self.model, self.top_p = kit.language_model.copy(), top_p
-        self.model.net = net
+        self.model.net = kit.trained(
+            "ppo", __name__, (rounds, learning_rate, kl_weight), make, train
+        )
 
     def speak(self, view: SpeakerView) -> list[str]:
         model = self.model

@@ -40,8 +40,10 @@ def stage_key(kit: "Kit", module: str, *inputs: object) -> str | None:
     """Covers `module` and all that it imports, the JSON-like `inputs`, the data and the seed.
 
     A plug-in can change anything that its kit gave it. So its keys also cover its own code and
-    every setting, and without a fingerprint they are None.
+    every setting, and without a fingerprint they are None. So are a saved agent's.
     """
+    if kit.saved:
+        return None
     if kit.plug_in:
         if kit.plug_in.key is None:
             return None
@@ -82,12 +84,17 @@ def load_or_train(
             "stages": kit.stages,
         }
 
-    trained = cached(name.partition("/")[0], key, build)
-    kit.count_choices(seen_before + Counter(trained["choices"]) - kit.choices_seen)
-    kit.stages.update(trained["stages"])
+    if kit.saved:
+        weights = kit.saved.weights_of(name)
+        kit.stages.update(kit.saved.description.stages)
+    else:
+        trained = cached(name.partition("/")[0], key, build)
+        weights = trained["weights"]
+        kit.count_choices(seen_before + Counter(trained["choices"]) - kit.choices_seen)
+        kit.stages.update(trained["stages"])
     with seeded(kit, name):
-        net = make()
-    net.load_state_dict({part: torch.tensor(values) for part, values in trained["weights"].items()})
+        net = kit.networks[name] = make()
+    net.load_state_dict({part: torch.tensor(values) for part, values in weights.items()})
     return net.to(bench.device, bench.dtype).eval().requires_grad_(False)
 
 

@@ -100,7 +100,7 @@ def _play(
         seconds += perf_counter() - started
         if learns(speaker):
             speaker.kit.choices_seen["playing"] += int(np.sum(played.choices != NO_CHOICE))
-        elif speaker.says_the_same_to_all() and rounds.game is None:
+        elif (speaker_spec.saved or speaker.says_the_same_to_all()) and rounds.game is None:
             said_to_all = Recorded(rounds, played.utterances)
         choices_seen.append(speaker_spec.choices_seen_by(speaker))
         stages |= speaker.kit.stages | zoo.audience(faced).stages
