@@ -22,6 +22,17 @@ def test_ppo_learns(role, capsys):
     assert after > before + 0.2
 
 
+def test_reinforce_learns_and_its_speaker_gets_a_row(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / "reinforce.py"))
+    config = Benchmark(
+        "shapes", ["baseline", "reinforced"], split="val", limit=300, transfer=["none"]
+    )
+    before, after = run_benchmark(config, "run")["summary"].values()
+    assert after["matrix"]["food"]["indoor"]["mean"] > before["matrix"]["food"]["indoor"]["mean"]
+    assert after["choices_seen"] == {"declared": 6144}
+
+
 def ood(tmp_path, speakers, **options):
     results = run_benchmark(Benchmark("shapes", speakers, split="val", **options), tmp_path)
     return [results["summary"][speaker]["ood"]["mean"] for speaker in speakers]

@@ -27,6 +27,7 @@ LISTENERS = {
     "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",
     "lay": "refgame_agents.listeners.lay:LayListener",
+    "vlm": "refgame_agents.listeners.vlm:VlmListener",
     "blind": "refgame_agents.listeners.blind:BlindListener",
 }
 

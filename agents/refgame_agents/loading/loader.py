@@ -218,7 +218,7 @@ def _role_taken_by(kind: Any) -> Any:
 
 def _refuse_plug_ins(folder: Path, cls: type, options: Mapping[str, Any]) -> None:
     """A saved agent may come from anyone, so it cannot name code to run, nor a server to call."""
-    types = typing.get_type_hints(_constructor(cls))
+    types = typing.get_type_hints(_constructor(cls)) if options else {}
     if options.get("url"):
         raise RefgameError(f"{folder} names a server, which a saved agent may not")
     for option, value in options.items():

@@ -12,6 +12,7 @@ from refgame_agents.loading.loader import AgentSpec
 from refgame_agents.models.simulator import Simulator
 from refgame_agents.settings import Share, Size
 from refgame_env.data.gallery import Gallery
+from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import PAD, UNK
 from refgame_env.support.errors import RefgameError
@@ -47,33 +48,39 @@ class RerankSpeaker(Speaker):
     def choose_simulator(self) -> Simulator:
         return self.kit.simulator(text_only=True)
 
-    def speak(self, view: SpeakerView) -> list[str]:
+    def speak(self, view: SpeakerView) -> list[str] | Utterances:
         size = max(1, _DRAFTS_AT_ONCE // self.drafts)
         if not self.source:
             return [text for part in view.batches(size) for text in self._best_sampled(part)]
         drafts = self.source.drafts(view, self.drafts)
         if [len(texts) for texts in drafts] != [self.drafts] * len(view):
             raise RefgameError(f"a source must give each round a list of {self.drafts} drafts")
-        return [
-            text
+        drafts = [own if isinstance(own, Utterances) else Utterances(own) for own in drafts]
+        best = [
+            place
             for start in range(0, len(view), size)
-            for text in self._best_of(view[start : start + size], drafts[start : start + size])
+            for place in self._best_of(view[start : start + size], drafts[start : start + size])
         ]
+        return Utterances(
+            [own.texts[place] for own, place in zip(drafts, best, strict=True)],
+            errors=[own.errors[0] if own.errors and all(own.errors) else None for own in drafts],
+            replies=[[reply for some in own.replies or () for reply in some] for own in drafts],
+        )
 
     def _best_sampled(self, view: SpeakerView) -> list[str]:
         drafts = self.model.drafts(view, self.drafts, self.top_p)
         return self.model.texts(drafts[range(len(view)), self._beliefs(view, drafts).argmax(dim=1)])
 
-    def _best_of(self, view: SpeakerView, drafts: list[list[str]]) -> list[str]:
+    def _best_of(self, view: SpeakerView, drafts: list[Utterances]) -> list[int]:
         """The listener hears a draft whole. The simulator reads the words that it can know."""
-        flat = [text for texts in drafts for text in texts]
+        flat = [text for own in drafts for text in own.texts]
         tokens = self.model.tokens(flat)
         # It never met <unk> in training, so what it makes of one is noise.
         tokens[tokens == UNK] = PAD
         tokens = tokens.gather(1, (tokens == PAD).byte().argsort(dim=1, stable=True))
         beliefs = self._beliefs(view, tokens.unflatten(0, (len(view), -1))).cpu()
         beliefs[torch.tensor([not text for text in flat]).view_as(beliefs)] = -torch.inf
-        return [texts[best] for texts, best in zip(drafts, beliefs.argmax(dim=1), strict=True)]
+        return beliefs.argmax(dim=1).tolist()
 
     def _beliefs(self, view: SpeakerView, drafts: Tensor) -> Tensor:
         """Tokens [B, N, T] -> [B, N] the log-probability that the listener picks the target."""

@@ -34,7 +34,7 @@ def from_another_seed(listener: AgentSpec[Listener], seed: int) -> AgentSpec[Lis
     It is from the seed before, and for seed 0 from seed 1. So a run of several seeds has trained
     it anyway, and a seed's results are the same alone as beside others.
     """
-    if not (listener.is_built_in and listener.cls.depends_on_seed) or is_costly(listener):
+    if not (listener.is_built_in and listener.depends_on_seed) or is_costly(listener):
         return None
     nearby = [*range(max(seed - 2, 0), seed)][::-1]
     other = next(n for n in (*nearby, seed + 1, seed + 2) if n != listener.seed)

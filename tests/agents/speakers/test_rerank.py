@@ -55,7 +55,7 @@ class Formal(Speaker):
 def test_a_sources_drafts_are_ranked_whatever_their_spelling(zoo, view):
     speaker = zoo.speaker("rerank", "food", drafts=7, source=Formal)
     expected = zoo.speaker("rerank[drafts=6]", "food").speak(view)
-    assert speaker.speak(view) == [f"{text.title()}." for text in expected]
+    assert speaker.speak(view).texts == [f"{text.title()}." for text in expected]
 
 
 @pytest.mark.parametrize(

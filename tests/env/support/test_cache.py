@@ -114,10 +114,7 @@ def test_a_module_edited_before_its_lazy_import_stores_nothing(empty_home, tmp_p
 
 def test_without_flock_a_dead_holder_on_another_host_is_outwaited(tmp_path, monkeypatch, capsys):
     program = """
-import errno
-import importlib
-import subprocess
-import sys, fcntl, os, socket, sys
+import errno, fcntl, os, socket, sys
 def flock(*arguments):
     raise OSError(errno.ENOSYS, "Function not implemented")
 fcntl.flock, socket.gethostname = flock, lambda: sys.argv[1]
