@@ -11,7 +11,7 @@ PRESETS = ("quick", "default", "paper")
 
 _ADAM: dict[str, Any] = {"epochs": 100, "patience": 30, "schedule": "constant", "weight_decay": 0.0}
 _ONE_CYCLE: dict[str, Any] = {"patience": 30, "schedule": "one-cycle", "weight_decay": 0.05}
-_NETWORKS = ("speaker", "listener", "simulator", "text_simulator")
+_NETWORKS = ("speaker", "listener", "simulator", "text_simulator", "contextual")
 
 # fmt: off
 _DEFAULT = Settings(
@@ -53,7 +53,7 @@ def _every_network(**changes: Any) -> dict[str, Any]:
 
 def _widths(width: int) -> dict[str, Any]:
     changes = _every_network(hidden=width, attention=width // 2, embedding=width // 2)
-    del changes["simulator.embedding"]
+    del changes["simulator.embedding"], changes["contextual.attention"]
     return changes
 
 

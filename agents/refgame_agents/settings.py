@@ -37,6 +37,12 @@ class WordNetwork(Network, frozen=True):
     embedding: Width
 
 
+class ContextualNetwork(Training, frozen=True):
+    embedding: Width
+    hidden: Width
+    dropout: Annotated[float, Meta(ge=0, lt=1)]
+
+
 class Steering(Struct, frozen=True):
     rate: Rate
     steps: Count
@@ -57,6 +63,18 @@ class Settings(Struct, frozen=True, kw_only=True):
     simulator: Network
     """Its embeddings share a layer with h0, so they are `speaker.hidden` wide."""
     text_simulator: WordNetwork
+    contextual: ContextualNetwork = ContextualNetwork(
+        embedding=64,
+        hidden=96,
+        dropout=0.25,
+        learning_rate=6e-3,
+        batch_size=128,
+        epochs=14,
+        patience=30,
+        schedule="one-cycle",
+        weight_decay=0.05,
+    )
+    """Its defaults are here, since the settings that 0.2.0 stored lack it."""
     steering: Steering
 
 

@@ -23,6 +23,8 @@ SPEAKERS = {
 LISTENERS = {
     "domain": "refgame_agents.listeners.trained:DomainListener",
     "general": "refgame_agents.listeners.trained:GeneralListener",
+    "contextual": "refgame_agents.listeners.contextual:ContextualListener",
+    "rsa": "refgame_agents.listeners.rsa:RsaListener",
     "pretrained": "refgame_agents.listeners.pretrained:PretrainedListener",
     "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",

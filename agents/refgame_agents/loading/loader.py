@@ -147,9 +147,10 @@ def load(base: type[Agent], name: str | Path | type[Agent], /, **options: Any) -
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
+    """A built-in name that both roles have, such as `rsa`, means the speaker."""
     if saved := find_saved(parse_name(name)[0]):
         return Speaker if saved.description.role == "speaker" else Listener
-    cls = _find_class(parse_name(name)[0], "agent", SPEAKERS | LISTENERS)
+    cls = _find_class(parse_name(name)[0], "agent", LISTENERS | SPEAKERS)
     for role in Speaker, Listener:
         if isinstance(cls, type) and issubclass(cls, role):
             return role
