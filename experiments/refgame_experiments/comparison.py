@@ -1,156 +1,328 @@
 """Paired differences between speakers, within a run, across runs, or in a study."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_env.support.progress import note
 from refgame_experiments import statistics
-from refgame_experiments.arms import ROUND, Arm, read_arms
-from refgame_experiments.runs.summary import scopes
+from refgame_experiments.play.study_files import ANSWERS, STUDY, read_answers, read_design
+from refgame_experiments.pragmatics.config import HELD_OUT
+from refgame_experiments.run import Run
+from refgame_experiments.runs.flags import flags
+from refgame_experiments.runs.records import ROUNDS
 from refgame_experiments.statistics import Estimate
-from refgame_experiments.table import Table, p_value
+from refgame_experiments.table import Table, number, p_value
 
-_SCOPES = {"ind": "IND", "ood": "OOD", "overall": "all"}
-_SHOWN_AS: dict[str, tuple[str, Callable[[Estimate], Estimate]]] = {
-    "correct": ("accuracy (points)", Estimate.in_points),
-    # A plain mean would be decided by whoever took a break in the middle of a round.
-    "log_time": (
-        "response time (% of the geometric mean)",
-        lambda gap: Estimate(*100 * np.expm1(gap)),
-    ),
-}
+# What agrees when two rows are the same round. Datasets can share an id by chance.
+_ROUND = ["seed", "listener", "round_id", "picture", "candidates"]
+_PLACE_IN_GAME = ["game", "repetition"]
+_TRANSFER = "Transfer listener"
+_WIDEST_TIME_RATIO = 10
 
 
-class _Pairing(NamedTuple):
-    """Two arms' rows for the rounds that both played."""
+@dataclass(frozen=True)
+class _Speaker:
+    """One speaker's rounds in one folder."""
+
+    name: str
+    rounds: dict[str, pd.DataFrame]
+    """Under "" all of them, and under a breakdown's heading the same with a column `group`."""
+    has_domain: bool
+    dataset: set[str]
+    """Its name and hashes; a study has none. Any one in common marks the same dataset: moving a
+    folder changes its name, and a new release may change a built-in's hashes."""
+
+    @property
+    def is_study(self) -> bool:
+        return "participant" in self.rounds[""]
+
+
+class _Pair(NamedTuple):
+    """Two speakers' rows for the rounds that both played, and the cells that name them."""
 
     labels: list[str]
     first: pd.DataFrame
     second: pd.DataFrame
 
 
+class _Shown(msgspec.Struct, gc=False):
+    candidates: list[str]
+
+
 def compare(
-    folders: Sequence[Path | str], speakers: Sequence[str] = (), against: str | None = None
+    folders: Sequence[Path | str],
+    speakers: Sequence[str] = (),
+    against: str | None = None,
+    by: Sequence[str] = (),
 ) -> dict[str, Table]:
-    """Each speaker's accuracy, and the differences of every pair, or of each `against` one."""
-    arms = read_arms([Path(folder).expanduser() for folder in folders], speakers, against)
-    is_study = any(arm.is_study for arm in arms)
-    if any(arm.is_study != is_study for arm in arms):
-        raise RefgameError("a study cannot be paired with a run: other listeners played them")
-    pairs = [(second, first) for first, second in combinations(arms, 2)]
-    if against:
-        require_one_of("speaker", against, [arm.name for arm in arms])
-        [reference] = [arm for arm in arms if arm.name == against]
-        pairs = [(arm, reference) for arm in arms if arm is not reference]
-    if not is_study:
-        _require_comparable(pairs)
+    """Each speaker's `accuracy`, and the `differences` of every pair or of each `against` one.
 
-    by_pair = [list(_pairings(*pair)) for pair in pairs]
-    pairings, unpaired = [p for found in by_pair for p in found], sum(not p for p in by_pair)
-    if not pairings and not is_study:
-        raise RefgameError(
-            "no two speakers played a round in common; runs must share a split and a seed, "
-            "and their listeners must both have domains or both have none"
+    Both come again with `-transfer` in their names if a run has transfer listeners, and with
+    `-by-COLUMN` for each column in `by`. A study also gives `response-times`.
+    """
+    paths = list(dict.fromkeys(Path(folder).expanduser() for folder in folders))
+    columns = [by] if isinstance(by, str) else list(by)
+    chosen, sentences = _read(paths, speakers, against, columns)
+    pairs = _pairs(chosen, against)
+    breakdowns = {"": ("", ""), _TRANSFER: ("-transfer", ", with transfer listeners")}
+    breakdowns |= {c: (re.sub(r"\W+", "-", f"-by-{c}"), f", by {c}") for c in columns}
+
+    tables = {}
+    for heading, (suffix, subtitle) in breakdowns.items():
+        if having := [speaker for speaker in chosen if heading in speaker.rounds]:
+            tables[f"accuracy{suffix}"] = _accuracies(having, heading, subtitle)
+        by_pair = [list(_in_common(*pair, heading)) for pair in pairs]
+        if paired := [pair for found in by_pair for pair in found]:
+            unpaired = sum(not found for found in by_pair)
+            title = f"Paired differences in accuracy (points){subtitle}"
+            tables[f"differences{suffix}"] = _differences(title, paired, heading, unpaired)
+            if chosen[0].is_study and not heading:
+                tables["response-times"] = _response_times(paired, unpaired)
+        elif not heading and chosen[0].is_study:
+            note("there are no differences yet: no round has been heard from two of the speakers")
+        elif not heading:
+            raise RefgameError(
+                "no two speakers played a round in common; runs must share a split, a seed and any "
+                "games, and their listeners must both have domains or both have none"
+            )
+    return {name: table.flagged(sentences) for name, table in tables.items()}
+
+
+def _read(
+    folders: Sequence[Path], names: Sequence[str], against: str | None, by: Sequence[str]
+) -> tuple[list[_Speaker], list[str]]:
+    """The speakers named, or all if none is, and the one called `against`; and their flags."""
+    chosen, known, sentences = [], [], []
+    for folder in folders:
+        run = None if (folder / ANSWERS).exists() else Run(folder)
+        found = list(_read_run(run, by) if run else _read_study(folder, by))
+        known += [speaker.name for speaker in found]
+        prefix = f"{folder}:" if len(folders) > 1 else ""
+        kept = [s for s in found if not names or s.name in names or prefix + s.name == against]
+        chosen += [_Speaker(prefix + s.name, s.rounds, s.has_domain, s.dataset) for s in kept]
+        if run and kept:
+            own = flags(run.results, [speaker.name for speaker in kept])
+            sentences += [f"{prefix} {sentence}".strip() for sentence in own]
+    for name in names:
+        require_one_of("speaker", name, dict.fromkeys(known))
+    return chosen, sentences
+
+
+def _read_run(run: Run, by: Sequence[str]) -> Iterator[_Speaker]:
+    name = run.results.get("benchmark", {}).get("dataset")  # `refgame pragmatics` has none
+    dataset = {name, *map(str, run.results["data_hashes"].values())} - {None}
+    rounds, decode = run.rounds, msgspec.json.Decoder(_Shown).decode
+    with (run.folder / ROUNDS).open("rb") as lines:
+        rounds = rounds.assign(candidates=[_unordered(decode(line).candidates) for line in lines])
+    if "pragmatics" in run.results:  # as in its own tables, no teacher scores a speaker
+        rounds = rounds[rounds["listener"].str.startswith(HELD_OUT)]
+    is_one_listener = rounds["listener"].nunique() == 1
+    if is_one_listener:  # it is recorded by name, which would keep two runs from pairing
+        rounds = rounds.assign(listener="")
+
+    frames = {"": rounds} | {column: rounds.assign(group=run.column(column)) for column in by}
+    if heard := [
+        rounds.assign(group=listener, correct=own["correct"], failed=own["failed"])
+        for listener, own in run.transfer.items()
+    ]:
+        frames[_TRANSFER] = pd.concat(heard, ignore_index=True)
+    has_domain = bool(run.results.get("listener_has_domain")) and not is_one_listener
+    for speaker in rounds["speaker"].unique():
+        own = {heading: frame[frame["speaker"] == speaker] for heading, frame in frames.items()}
+        yield _Speaker(speaker, own, has_domain, dataset)
+
+
+def _read_study(folder: Path, by: Sequence[str]) -> Iterator[_Speaker]:
+    rows = [
+        (
+            *(a.participant, a.speaker, a.domain, a.seed, a.listener, a.round_id),
+            *(a.candidates[a.target], _unordered(a.candidates), a.choice == a.target),
+            np.log(max(a.response_ms, 1)),
         )
-    tables = {"accuracy": _accuracies(arms)}
-    if not pairings:
-        note("there are no differences yet: no round has been heard from two of the speakers")
-        return tables
-    tables["differences"] = _differences(pairings, "correct", unpaired)
-    if is_study:
-        tables["response-times"] = _differences(pairings, "log_time", unpaired)
-    return tables
+        for a in read_answers(folder)
+    ]
+    if not rows:
+        raise RefgameError(f"nobody has answered in the study {folder} yet")
+    columns = ["participant", "speaker", "domain", *_ROUND, "correct", "log_time"]
+    rounds = pd.DataFrame(rows, columns=columns)
+    for column in by:
+        require_one_of("column of a study", column, ["domain", "listener", "participant"])
+    # Not in the order of the answers, which would leave the sign of a difference to chance.
+    planned = (folder / STUDY).exists() and read_design(folder).speakers
+    for speaker in planned or sorted(rounds["speaker"].unique()):
+        if len(own := rounds[rounds["speaker"] == speaker]):
+            frames = {"": own} | {column: own.assign(group=own[column]) for column in by}
+            yield _Speaker(speaker, frames, False, set())
 
 
-def _require_comparable(pairs: Sequence[tuple[Arm, Arm]]) -> None:
-    if not pairs:
+def _unordered(candidates: Iterable[str]) -> int:
+    return hash(frozenset(candidates))
+
+
+def _pairs(speakers: Sequence[_Speaker], against: str | None) -> list[tuple[_Speaker, _Speaker]]:
+    if len({speaker.is_study for speaker in speakers}) > 1:
+        raise RefgameError("a study cannot be paired with a run: other listeners played them")
+    pairs = [(second, first) for first, second in combinations(speakers, 2)]
+    if against:
+        require_one_of("speaker", against, [speaker.name for speaker in speakers])
+        [reference] = [speaker for speaker in speakers if speaker.name == against]
+        pairs = [(speaker, reference) for speaker in speakers if speaker is not reference]
+    if not pairs and not any(speaker.is_study for speaker in speakers):
         raise RefgameError("there is nothing to compare: it takes two speakers, or two runs")
     for first, second in pairs:
-        if not first.dataset & second.dataset:
+        if not (first.is_study or first.dataset & second.dataset):
             raise RefgameError(f"{first.name} and {second.name} played different datasets")
+    return pairs
 
 
-def _pairings(first: Arm, second: Arm) -> Iterator[_Pairing]:
-    shared = first.rounds[ROUND].drop_duplicates().merge(second.rounds[ROUND].drop_duplicates())
-    ones, others = (_reported(arm.rounds.merge(shared), arm.has_domain) for arm in (first, second))
-    for scope, own in ones.items():
-        yield _Pairing([first.name, second.name, scope], own, others[scope])
+def _in_common(first: _Speaker, second: _Speaker, heading: str) -> Iterator[_Pair]:
+    if heading not in first.rounds or heading not in second.rounds:
+        return
+    one, other = first.rounds[heading], second.rounds[heading]
+    ones, others = (_distinct(rounds) for rounds in (one, other))
+    if list(ones) == list(others):  # or else only one of them played games
+        shared = ones.merge(others)
+        against = dict(_subsets(other.merge(shared), second.has_domain))
+        for labels, own in _subsets(one.merge(shared), first.has_domain):
+            yield _Pair([first.name, second.name, *labels], own, against[labels])
 
 
-def _differences(pairings: Sequence[_Pairing], column: str, unpaired: int) -> Table:
-    (what, show), sample = _SHOWN_AS[column], pairings[0].first
-    found = [statistics.difference(a, b, column, *_design(a)) for _, a, b in pairings]
-    p_values = statistics.holm([difference.p for difference in found])
+def _distinct(rounds: pd.DataFrame) -> pd.DataFrame:
+    return rounds.filter([*_ROUND, *_PLACE_IN_GAME, "group"]).drop_duplicates()
+
+
+def _subsets(
+    rounds: pd.DataFrame, has_domain: bool
+) -> Iterator[tuple[tuple[str, ...], pd.DataFrame]]:
+    """The rounds of each row of a table, after the cells that name them. 9 comes before 10."""
+    if "group" in rounds:
+        groups = {str(group): own for group, own in rounds.groupby("group", observed=True)}
+        for group in sorted(groups, key=lambda g: re.sub(r"\d+", lambda n: n[0].zfill(20), g)):
+            for labels, part in _subsets(groups[group].drop(columns="group"), has_domain):
+                yield (group, *labels), part
+    elif has_domain:
+        for is_inside in sorted(rounds["inside"].unique(), reverse=True):
+            yield ("IND" if is_inside else "OOD",), rounds[rounds["inside"] == is_inside]
+    elif len(rounds):
+        yield ("all",), rounds
+
+
+def _accuracies(speakers: Sequence[_Speaker], heading: str, subtitle: str) -> Table:
+    subsets = [
+        ([speaker.name, *labels], own)
+        for speaker in speakers
+        for labels, own in _subsets(speaker.rounds[heading], speaker.has_domain)
+    ]
+    frames = [own for _, own in subsets]
+    extras: dict[str, Callable[[pd.DataFrame], str]] = {}
+    if speakers[0].is_study:
+        extras["Correct"] = lambda own: f"{own['correct'].sum():,}"
+    elif any(own["failed"].any() for own in frames):
+        extras["Failed (%)"] = lambda own: number(100 * own["failed"].mean())
+    factors = _factors(frames)
     rows = [
         [
-            *labels,
-            f"{len(first[ROUND].drop_duplicates()):,}",
-            *_sizes(first, second).values(),
-            show(difference.estimate).text(sign="+"),
-            p_value(p),
+            *(*labels, f"{len(own):,}", *(extra(own) for extra in extras.values())),
+            *_counts(factors, own),
+            statistics.percentage(own, "correct", *_design(own)).text(),
         ]
-        for (labels, first, second), difference, p in zip(pairings, found, p_values, strict=True)
+        for labels, own in subsets
+    ]
+    words = ["Speaker", *filter(None, [heading]), "Rounds"]
+    header = [*words, "Played", *extras, *factors.values(), "Accuracy [95% CI]"]
+    return Table(f"Accuracy (%){subtitle}", header, rows, _method(frames), len(words))
+
+
+def _differences(
+    title: str,
+    pairs: Sequence[_Pair],
+    heading: str,
+    unpaired: int,
+    column: str = "correct",
+    show: Callable[[Estimate], Estimate] = Estimate.in_points,
+    remark: str = "",
+) -> Table:
+    found = [statistics.difference(a, b, column, *_design(a)) for _, a, b in pairs]
+    p_values = statistics.holm([difference.p for difference in found])
+    frames = [pair.first for pair in pairs]
+    factors = _factors(frames)
+    rows = [
+        [
+            *(*labels, f"{len(_distinct(first)):,}", *_counts(factors, first, second)),
+            *(show(difference.estimate).text(sign="+"), p_value(p)),
+        ]
+        for (labels, first, second), difference, p in zip(pairs, found, p_values, strict=True)
     ]
     tested = sum(not math.isnan(p) for p in p_values)
-    sizes = ["Paired", *_sizes(sample)]
+    words = ["Speaker", "Against", *filter(None, [heading]), "Rounds"]
     return Table(
-        f"Paired differences in {what}",
-        ["Speaker", "Against", "Rounds", *sizes, "Difference [95% CI]", "p (Holm)"],
+        title,
+        [*words, "Paired", *factors.values(), "Difference [95% CI]", "p (Holm)"],
         rows,
-        "Paired: the rounds that both played, once per seed and listener. "
-        + _method([pairing.first for pairing in pairings])
+        f"Paired: the rounds that both played, once per seed and listener. {_method(frames)}"
         + f" Each interval stands alone; p is corrected for all {tested} tests." * (tested > 1)
-        + f" Pairs left out, with no round in common: {unpaired}." * bool(unpaired),
-        text_columns=3,
+        + f" Pairs left out, with no round in common: {unpaired}." * bool(unpaired)
+        + remark,
+        len(words),
     )
 
 
-def _accuracies(arms: Sequence[Arm]) -> Table:
-    rows = [
-        [
-            *(arm.name, scope, f"{len(own):,}", *_sizes(own).values()),
-            statistics.percentage(own, "correct", *_design(own)).text(),
-        ]
-        for arm in arms
-        for scope, own in _reported(arm.rounds, arm.has_domain).items()
-    ]
-    header = ["Speaker", "Rounds", "Played", *_sizes(arms[0].rounds), "Accuracy [95% CI]"]
-    method = _method([arm.rounds for arm in arms])
-    return Table("Accuracy (%)", header, rows, method, text_columns=2)
+def _response_times(pairs: Sequence[_Pair], unpaired: int) -> Table:
+    """By the geometric mean, as a plain one is decided by whoever took a break in a round."""
 
+    def in_percent(log_ratio: Estimate) -> Estimate:
+        if log_ratio.high - log_ratio.low > math.log(_WIDEST_TIME_RATIO):
+            log_ratio = log_ratio._replace(low=math.nan, high=math.nan)
+        return Estimate(*100 * np.expm1(log_ratio))
 
-def _reported(rounds: pd.DataFrame, has_domain: bool) -> dict[str, pd.DataFrame]:
-    parts = scopes(rounds, has_domain)
-    names = ("ind", "ood") if has_domain else ("overall",)
-    return {_SCOPES[name]: parts[name] for name in names if len(parts[name])}
+    title = "Paired differences in response time (% of the geometric mean)"
+    remark = (
+        " No interval is given where too few answers would leave it spanning a factor of more "
+        f"than {_WIDEST_TIME_RATIO}."
+    )
+    return _differences(title, pairs, "", unpaired, "log_time", in_percent, remark)
 
 
 def _design(rounds: pd.DataFrame) -> tuple[Sequence[str], Sequence[str]]:
-    return (
-        statistics.STUDY
-        if "participant" in rounds
-        else (statistics.CELLS, statistics.factors_of(rounds))
-    )
+    """What weighs the same, and what is resampled."""
+    if "participant" in rounds:
+        return statistics.STUDY
+    return statistics.CELLS, statistics.factors_of(rounds)
 
 
-def _sizes(*sides: pd.DataFrame) -> dict[str, str]:
-    """How many there are of each thing that is resampled, by a column's heading."""
-    _, factors = _design(sides[0])
-    return {f"{f.title()}s": f"{len(set().union(*(s[f] for s in sides))):,}" for f in factors}
+def _factors(frames: Sequence[pd.DataFrame]) -> dict[str, str]:
+    """What is resampled, each with the heading of the column that counts it."""
+    return {factor: f"{factor.title()}s" for rounds in frames for factor in _design(rounds)[1]}
 
 
-def _method(rows: Sequence[pd.DataFrame]) -> str:
-    _, factors = _design(rows[0])
-    *others, last = (f"{factor}s" for factor in factors)
-    return f"Intervals resample target {', '.join(others)} and {last}." + "".join(
+def _counts(factors: Iterable[str], *sides: pd.DataFrame) -> list[str]:
+    return [f"{len(set().union(*(side.get(f, ()) for side in sides))):,}" for f in factors]
+
+
+def _method(frames: Sequence[pd.DataFrame]) -> str:
+    if "participant" in frames[0]:
+        weights = (
+            "Each round weighs the same, however many people heard it, so accuracy can differ "
+            "from the share of answers that were correct."
+        )
+    elif any(rounds["domain"].nunique() > 1 for rounds in frames):
+        weights = "Each domain weighs the same, as does each listener and seed."
+    else:
+        weights = "Each round weighs the same."
+    names = {"picture": "target pictures", "game": "whole games"}
+    *others, last = (names.get(factor, f"{factor}s") for factor in _factors(frames))
+    return f"{weights} Intervals resample {', '.join(others)} and {last}." + "".join(
         f" With one {factor}, they say nothing of other {factor}s."
-        for factor in factors
-        if any(rounds[factor].nunique() == 1 for rounds in rows)
+        for factor in _factors(frames)
+        if any(factor in rounds and rounds[factor].nunique() == 1 for rounds in frames)
     )

@@ -4,13 +4,16 @@ import csv
 import json
 import shutil
 from collections import defaultdict
+from math import nan
 from pathlib import Path
 from statistics import fmean
 
 import msgspec
 import pytest
 from support import QUICK_RUN, read_run, run_command
+from toys import SPEAKERS, play_run
 
+from refgame_agents import Speaker
 from refgame_env.support.errors import RefgameError
 from refgame_experiments import cli
 from refgame_experiments.comparison import compare
@@ -31,8 +34,12 @@ def runs(tmp_path_factory):
         "val": ("--speakers=human", "--limit=10", "--split=val"),
     }
     for name, own in options.items():
-        assert cli.main([*QUICK_RUN, *own, f"--out={folder / name}"]) == 0
+        assert cli.main([*QUICK_RUN, *own, "--transfer=none", f"--out={folder / name}"]) == 0
     return folder
+
+
+def column(table, heading):
+    return [row[table.header.index(heading)] for row in table.rows]
 
 
 def test_differences_are_those_of_the_runs_own_figures(runs):
@@ -95,6 +102,55 @@ def test_a_difference_says_how_many_seeds_are_shared(runs, tmp_path):
     }
     assert seeds == {"accuracy": ["1", "1", "2", "2"], "differences": ["1", "1"]}
     assert "With one seed" in tables["differences"].note
+
+
+class Silent(Speaker):
+    def speak(self, view):
+        return [""] * len(view)
+
+
+class Rambler(Speaker):
+    def speak(self, view):
+        return ["word " * 2000 if row % 4 == 0 else "it" for row in range(len(view))]
+
+
+def test_every_table_and_export_carries_the_runs_flags(tmp_path, capsys):
+    speakers = ["human", f"{__name__}:Silent", f"{__name__}:Rambler"]
+    run = play_run(tmp_path / "run", speakers=speakers, listener="blind", seeds=1)
+    out = run_command(capsys, "compare", run, "--out", tmp_path / "out").out
+    exports = [path.read_text("utf-8") for path in (tmp_path / "out").glob("*.[mtc]*")]
+    assert len(exports) == 6
+    for text in *exports, *out.split("Paired differences"):
+        assert "NEAR CHANCE" in text and "Silent (100" in text and "Rambler (25" in text
+    assert column(compare([run])["accuracy"], "Failed (%)") == ["0.0", "0.0", "25.0"]
+    assert "Rambler" not in compare([run], speakers[:2])["differences"].note
+
+
+def test_transfer_and_columns_are_compared_as_the_run_summarises_them(tmp_path, capsys):
+    options = {"transfer": ["blind"], "by": "mention", "speakers": SPEAKERS[:2]}
+    summary = read_run(play_run(tmp_path, **options))[1]["summary"]
+    tables = compare([tmp_path], by=["mention"])
+    for suffix, figures in {
+        "transfer": lambda speaker, group: summary[speaker]["transfer"][group],
+        "by-mention": lambda speaker, group: summary[speaker]["by"]["mention"][group],
+    }.items():
+        for speaker, group, scope, *_, accuracy in tables[f"accuracy-{suffix}"].rows:
+            figure = figures(speaker, group)[scope.lower()]
+            assert accuracy == Estimate(figure["mean"], *figure["interval"] or [nan] * 2).text()
+        for *pair, group, scope in (row[:4] for row in tables[f"differences-{suffix}"].rows):
+            assert pair == SPEAKERS[1::-1] and figures(pair[0], group)[scope.lower()]
+    assert column(tables["differences-transfer"], "Difference [95% CI]") == ["+0.0"] * 2
+    assert "by mention" in run_command(capsys, "compare", tmp_path, "--by=mention").out
+
+
+def test_games_are_paired_round_by_round_and_resampled_whole(tmp_path):
+    run = play_run(tmp_path / "games", listener="blind", seeds=1, repetitions=2, limit=36)
+    records, table = read_run(run)[0], compare([run], SPEAKERS[:2])["differences"]
+    assert column(table, "Paired") == [str(len(records) // len(SPEAKERS))]
+    assert column(table, "Games") == [str(len({record["game"] for record in records}))]
+    assert "whole games" in table.note
+    with pytest.raises(RefgameError, match="no two speakers played a round in common"):
+        compare([run, play_run(tmp_path / "rounds", listener="blind", seeds=1)], ["human"])
 
 
 def test_saving_into_a_runs_folder_disturbs_nothing(runs, capsys, tmp_path):
@@ -163,6 +219,17 @@ def test_a_break_within_a_round_does_not_decide_the_response_times(tmp_path):
     assert 30 < float(row[-2].split()[0]) < 50
 
 
+def test_two_participants_get_a_sane_interval_or_none_and_the_weighting_is_stated(tmp_path):
+    def time(person, place):  # each is much quicker with another speaker
+        return 300 * (1 + place % 3) * (8 if place % 2 else 1) * (1 + 3 * person)
+
+    tables = compare([save_study(tmp_path / "two", lambda _, place: place < 4, 2, time)])
+    [row] = tables["response-times"].rows
+    assert "[" not in row[-2] and "No interval" in tables["response-times"].note
+    assert all("Each round weighs the same" in table.note for table in tables.values())
+    assert column(tables["accuracy"], "Correct") == ["4", "4"]
+
+
 def test_a_gain_that_few_participants_show_is_not_significant(tmp_path):
     def heard_b(person, place):
         return (person + place) % 2
@@ -180,7 +247,7 @@ def test_a_run_of_the_first_release_opens_whole():
     run, (records, results) = Run(FORMAT_1_RUN), read_run(FORMAT_1_RUN)
     assert [msgspec.to_builtins(record) for record in run.records()] == records
     assert run.config.speakers == results["benchmark"]["speakers"]
-    assert msgspec.to_builtins(run.zoo(0).settings) == results["settings"]
+    assert msgspec.to_builtins(run.zoo(0).settings).items() >= results["settings"].items()
     assert set(run.rounds["round_id"]) <= set(run.dataset.round_names)
     shown = defaultdict(list)
     for speaker, *_, accuracy in compare([FORMAT_1_RUN])["accuracy"].rows:

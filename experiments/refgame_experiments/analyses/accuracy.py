@@ -14,7 +14,8 @@ from refgame_experiments.analyses.cells import (
     share,
 )
 from refgame_experiments.analyses.conditions import Conditions
-from refgame_experiments.analyses.frames import by_speaker, groups
+from refgame_experiments.analyses.config import NotApplicable
+from refgame_experiments.analyses.frames import by_speaker, groups, round_key
 from refgame_experiments.render.outputs import Outputs
 from refgame_experiments.runs import paper
 from refgame_experiments.table import Table
@@ -33,6 +34,8 @@ def table6(given: Conditions) -> Outputs:
 
 
 def table7(given: Conditions) -> Outputs:
+    if given.own["domain"].nunique() == 1:
+        raise NotApplicable("the rounds have one domain")
     rounds, note = given.gather(["baseline"])
     return noted(matrix_table(rounds, given.theirs(paper.TABLE_7)), note)
 
@@ -125,12 +128,12 @@ def forecasts(monitored: pd.DataFrame, unsteered: pd.DataFrame) -> pd.DataFrame:
 
     `foreseen` is whether the simulator, judging that plan, named the listener's choice.
     """
-    place = ["seed", "listener", "round_id"]
+    place = round_key(monitored)
     plans = monitored[place].assign(
         utterance=[trace[0].utterance for trace in monitored["trace"]],
         forecast=[trace[0].simulator_choice for trace in monitored["trace"]],
     )
-    both = unsteered.merge(plans, on=[*place, "utterance"])
+    both = unsteered[~unsteered["failed"]].merge(plans, on=[*place, "utterance"])
     return both.assign(foreseen=both["forecast"] == both["choice"])
 
 
@@ -158,7 +161,7 @@ def _mrr(rounds: pd.DataFrame) -> str:
         return statistics.percentage(rounds, cells=_BY_LISTENER).text()
     ranked = rounds.assign(reciprocal=100 / rounds["rank"])
     mrr = statistics.mean(ranked, "reciprocal", _BY_LISTENER)
-    return mrr._replace(high=min(mrr.high, 100)).text()
+    return mrr._replace(low=max(mrr.low, 0), high=min(mrr.high, 100)).text()
 
 
 def _by_scope_and_listener(rounds: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:

@@ -6,10 +6,9 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
 from matplotlib import rcParams
 
-from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.cache import cached
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_env.support.extras import require_extra
 from refgame_env.support.fingerprints import SOURCES, digest
@@ -20,9 +19,8 @@ from refgame_experiments.analyses.publishing import Files, publish
 from refgame_experiments.render.outputs import SavedOutput, read_outputs, render_outputs
 from refgame_experiments.render.paths import path_shortener
 from refgame_experiments.run import Run
-from refgame_experiments.runs.files import H0
 from refgame_experiments.runs.flags import flags
-from refgame_experiments.runs.folder import ANALYSIS, RESULTS, prepare_folder
+from refgame_experiments.runs.folder import ANALYSIS, H0, RESULTS, prepare_folder
 from refgame_experiments.runs.records import ROUNDS
 
 _OPTIONS = {"bertscore": "--bertscore", "grid": "--grid"} | dict.fromkeys(RATED_PARTS, "--aoa FILE")
@@ -61,7 +59,7 @@ def analyze(folder: Path | str, options: Analysis | None = None) -> list[SavedOu
 class _Maker:
     def __init__(self, run: Run, options: Analysis) -> None:
         self._run, self._options = run, options
-        speakers = dict.fromkeys([*run.config.speakers, Analysis.speaker])
+        speakers = dict.fromkeys([*run.speakers, *run.speakers.values(), Analysis.speaker])
         require_one_of("speaker", options.speaker, speakers)
         self._ratings: Mapping[str, float] = {}
         if options.aoa:
@@ -70,22 +68,21 @@ class _Maker:
             self._ratings = read_ratings(options.aoa)
 
     def files(self, part: str) -> Files:
-        arrays = cached("analysis", self._key(part), lambda: self._make(part))
-        return {name: content.tobytes() for name, content in arrays.items()}
+        return cached("analysis", self._key(part), lambda: self._make(part))
 
-    def _make(self, part: str) -> Arrays:
+    def _make(self, part: str) -> dict[str, bytes]:
         # Only now, as their libraries are slow to import.
         module = import_module(f"{__package__}.{PARTS[part]}")
         outputs = getattr(module, part)(self._conditions)
         results = self._run.results
-        speakers = [self._options.speaker] if part.startswith("figure") else None
+        speakers = [self._conditions.label] if part.startswith("figure") else None
         # They are drawn into figures, where the report could not shorten a path.
         sentences = list(map(path_shortener(results), flags(results, speakers)))
         named = {
             f"{part}-{suffix}" if suffix else part: output.flagged(sentences)
             for suffix, output in outputs.items()
         }
-        return {name: np.frombuffer(data, np.uint8) for name, data in render_outputs(named).items()}
+        return render_outputs(named)
 
     @cached_property
     def _conditions(self) -> Conditions:
@@ -100,7 +97,7 @@ class _Maker:
         return None
 
     def _key(self, part: str) -> str | None:
-        """None if the part may depend on code or weights that nothing here vouches for."""
+        """None, so that nothing is cached, if a plug-in or a local model may change the part."""
         options, model = self._options, self._options.bertscore_model
         if options.run_plugins or (part == "bertscore" and Path(model).exists()):
             return None
@@ -110,7 +107,7 @@ class _Maker:
     @cached_property
     def _inputs(self) -> str:
         """Covers the run, the dataset, the shared options, matplotlibrc, and all of our code."""
-        contents = hashlib.sha256(b"".join(SOURCES[module] for module in sorted(SOURCES)))
+        contents = hashlib.sha256(b"".join(SOURCES[module].text for module in sorted(SOURCES)))
         for name in RESULTS, ROUNDS, H0:
             if (path := self._run.folder / name).exists():
                 with path.open("rb") as file:

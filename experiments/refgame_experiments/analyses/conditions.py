@@ -13,6 +13,7 @@ from refgame_experiments.analyses.frames import (
     by_speaker,
     corpus_of,
     read_rounds,
+    round_key,
     steps_of,
     with_people,
 )
@@ -28,7 +29,6 @@ _STEERING = ("self-aware", "audience-aware", "noise", "listener-stop")
 _QUICK_LISTENERS = ("domain", "general", "blind")
 _REPLAYED_ROUNDS = 20
 _PLUG_IN = "a plug-in of the run's would have to play; add --run-plugins"
-_ROUND = ["seed", "round_id"]
 
 
 class Gathered(NamedTuple):
@@ -49,10 +49,17 @@ class Conditions:
         self.run, self.options, self.ratings = run, options, ratings
         self._dataset_problem = dataset_problem
         self._split: str = run.results["benchmark"]["split"]
-        self.own = read_rounds(run, h0_of=options.speaker)
-        self._held = by_speaker(self.own)
-        if lacking := set(run.config.speakers) - self._held.keys():
+        self.listener: str = run.results["benchmark"]["listener"]
+        # The speaker that the figures are about, by its name and by its label in the run.
+        self.speaker = run.speakers.get(options.speaker, options.speaker)
+        self.label = {name: label for label, name in run.speakers.items()}.get(self.speaker, "")
+        self.own = read_rounds(run, h0_of=self.label)
+        held = by_speaker(self.own)
+        if lacking := run.speakers.keys() - held.keys():
             raise RefgameError(f"{run.folder} is damaged: it has no rounds of {min(lacking)}")
+        self._held = {
+            name: held[label].assign(speaker=name) for label, name in run.speakers.items()
+        }
         self._replays = cache(self._replays_alike)
 
     @cached_property
@@ -71,7 +78,7 @@ class Conditions:
         """Why nothing can be played, if that is so."""
         if not self.options.play:
             return "the run lacks the rounds, and --no-play was given"
-        if self._is_barred(self.run.config.listener):
+        if self._is_barred(self.listener):
             return _PLUG_IN
         try:
             _ = self.corpus
@@ -90,7 +97,7 @@ class Conditions:
     @cached_property
     def studied(self) -> Gathered:
         """The rounds of the speaker that the figures are about."""
-        rounds, note = self.gather([self.options.speaker])
+        rounds, note = self.gather([self.speaker])
         return Gathered(rounds, f"{self.options.speaker}, {note}")
 
     @cached_property
@@ -100,7 +107,7 @@ class Conditions:
 
     @property
     def studies_the_papers_speaker(self) -> bool:
-        return self.options.speaker == "audience-aware" and paper.applies_to(self.run.config)
+        return self.speaker == "audience-aware" and paper.applies_to(self.run.config)
 
     def with_oracles_marked(self) -> pd.DataFrame:
         """The run's own rounds."""
@@ -119,9 +126,8 @@ class Conditions:
 
         If nothing can be played, the speakers named in `enough` will do.
         """
-        config = self.run.config
-        split, listener = split or self._split, listener or config.listener
-        own = self._held if (split, listener) == (self._split, config.listener) else {}
+        split, listener = split or self._split, listener or self.listener
+        own = self._held if (split, listener) == (self._split, self.listener) else {}
         held = {speaker: own[speaker] for speaker in speakers if speaker in own}
         lacking, remark = [speaker for speaker in speakers if speaker not in held], ""
         if lacking and self.obstacle and held.keys() >= set(enough or speakers):
@@ -140,8 +146,7 @@ class Conditions:
         """Rounds of the run's split, played again to have the `h0` of all of them."""
         if self._is_barred(speaker):
             raise NotApplicable(_PLUG_IN)
-        listener = self.run.config.listener
-        rounds = self.player.play(speaker, listener, self._split, limit, every_h0=True)
+        rounds = self.player.play(speaker, self.listener, self._split, limit, every_h0=True)
         return Gathered(rounds, f"{speaker}, {self.describe(rounds)} Played for this analysis.")
 
     def describe(self, rounds: pd.DataFrame, split: str | None = None) -> str:
@@ -169,9 +174,8 @@ class Conditions:
 
     def _replays_alike(self, speaker: str) -> bool:
         """Whether the cache holds the networks that played the run, as far as a replay shows."""
-        config = self.run.config
-        again = self.player.play(speaker, config.listener, self._split, _REPLAYED_ROUNDS)
-        both = again.merge(self._held[speaker], on=[*_ROUND, "listener"])
+        again = self.player.play(speaker, self.listener, self._split, _REPLAYED_ROUNDS)
+        both = again.merge(self._held[speaker], on=round_key(again))
         is_near = np.isclose(both["score_x"], both["score_y"], 0.02, 0.02, equal_nan=True)
         is_alike = (both["utterance_x"] == both["utterance_y"]) & is_near
         # Not all, since rounding can change a word.
@@ -180,7 +184,8 @@ class Conditions:
 
 def _in_common(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     rounds = pd.concat(frames, ignore_index=True)
-    rounds = rounds[rounds.groupby(_ROUND)["speaker"].transform("nunique") == len(frames)]
+    speakers = rounds.groupby(round_key(rounds), observed=True)["speaker"].transform("nunique")
+    rounds = rounds[speakers == len(frames)]
     if rounds.empty:
         raise NotApplicable("the speakers that it compares played no round in common")
     return rounds

@@ -12,8 +12,9 @@ from refgame_env.support.cache import Arrays
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.analyses.config import NotApplicable
 from refgame_experiments.run import Run
-from refgame_experiments.runs.files import H0
+from refgame_experiments.runs.folder import H0
 from refgame_experiments.runs.records import Record, to_frame
+from refgame_experiments.runs.tables import scope_headings
 
 HUMAN = -1
 """The step under which people's own utterances are listed."""
@@ -23,7 +24,7 @@ _PLACE = ["seed", "listener", "domain", "round_id", "picture", "game", "scope"]
 def rounds_of(records: Iterable[Record], has_domain: bool) -> pd.DataFrame:
     """`records.to_frame`, with these columns too.
 
-    `scope` is IND, OOD or, for a listener without a domain, All. `score` and `rank` are the
+    `scope` is IND or OOD if `has_domain`, and otherwise All. `score` and `rank` are the
     target's. `target`, `choice` and `trace` are the record's.
     """
     more = []
@@ -41,7 +42,7 @@ def rounds_of(records: Iterable[Record], has_domain: bool) -> pd.DataFrame:
 
 def read_rounds(run: Run, h0_of: str) -> pd.DataFrame:
     """A run's rounds by line, with the `h0` that it saved for one speaker."""
-    rounds = rounds_of(run.records(), run.results["listener_has_domain"])
+    rounds = rounds_of(run.records(), "ood" in scope_headings(run.results))
     path = run.folder / H0
     if not path.exists():
         return rounds
@@ -99,6 +100,11 @@ def require_monitored(rounds: pd.DataFrame) -> pd.DataFrame:
     return rounds[rounds["monitored"]]
 
 
+def round_key(rounds: pd.DataFrame) -> list[str]:
+    """The columns that tell apart one speaker's rounds. In games, a round's id can recur."""
+    return [c for c in ("seed", "listener", "round_id", "game", "repetition") if c in rounds]
+
+
 def groups(rounds: pd.DataFrame, column: str) -> dict[Any, pd.DataFrame]:
     """The rows for each value of a column, in the values' order."""
     return dict(iter(rounds.groupby(column, observed=True)))
@@ -114,8 +120,10 @@ def shuffled(rounds: pd.DataFrame) -> pd.DataFrame:
     return rounds.sample(frac=1, random_state=0)
 
 
-def _rank(record: Record) -> int:
+def _rank(record: Record) -> float:
     """The choice comes first, and ties go to the earlier candidate, as in the rules."""
+    if record.choice is None:  # a failed round ranks nothing
+        return np.inf
     if record.choice == record.target:
         return 1
     scores = [-np.inf if score is None else score for score in record.scores]

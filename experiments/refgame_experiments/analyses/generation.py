@@ -135,8 +135,9 @@ def _excess(counts: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _generated(given: Conditions, limit: int | None = None) -> Gathered:
     """The baseline's utterances and the run's own, in at most `limit` rounds."""
-    rounds, remark = given.with_oracles_marked()[given.own["speaker"] != "human"], ""
-    if "baseline" not in given.run.config.speakers and (rounds.empty or not given.obstacle):
+    people = [label for label, name in given.run.speakers.items() if name == "human"]
+    rounds, remark = given.with_oracles_marked()[~given.own["speaker"].isin(people)], ""
+    if "baseline" not in given.run.speakers and (rounds.empty or not given.obstacle):
         baseline, note = given.gather(["baseline"])
         rounds, remark = pd.concat([baseline, rounds], ignore_index=True), f" Baseline: {note}"
     chosen = shuffled(rounds.drop_duplicates("round_id"))["round_id"].iloc[:limit]

@@ -26,10 +26,12 @@ def grid(given: Conditions) -> Outputs:
     most = config.overrides["steering.steps"]
     if most == 0:
         raise NotApplicable("the run allows no steering steps")
+    if "game" in given.own:
+        raise NotApplicable("in a game, what is said at one limit on steps changes later rounds")
     for factor in RATE_FACTORS:
         rate = float(f"{config.overrides['steering.rate'] * factor:.6g}")
         speaker = f"audience-aware[rate={rate}]"
-        rounds = given.player.play(speaker, config.listener, "val", given.options.sample)
+        rounds = given.player.play(speaker, given.listener, "val", given.options.sample)
         steps = steps_of(rounds)
         heard[rate] = steps.assign(correct=given.player.understood(steps, "val"))
     note = f"audience-aware, {given.describe(rounds, 'val')}"

@@ -30,18 +30,19 @@ class Player:
     ) -> pd.DataFrame:
         """Each of the run's seeds plays `limit` rounds, drawn as `--limit` draws them.
 
-        To keep `every_h0`, they are played in as many matches as that takes.
+        To keep `every_h0`, they are played in as many matches as that takes; games never are.
         """
         frames = []
         try:
             speaking, listening = load(Speaker, speaker), load(Listener, listener)
+            has_domain = listening.has_domain and len(self._run.dataset.domains) > 1
             for seed in self._run.seeds:
                 dealt = self._deal(seed, split, limit)
-                size = ROUNDS_WITH_H0 if every_h0 else len(dealt)
+                size = ROUNDS_WITH_H0 if every_h0 and dealt.game is None else len(dealt)
                 for rounds in (dealt[start : start + size] for start in range(0, len(dealt), size)):
                     match = play_match(self._zoo(seed), speaking, listening, rounds)
                     records = msgspec.json.Decoder(Record).decode_lines(match.lines)
-                    frames.append(rounds_of(records, listening.has_domain))
+                    frames.append(rounds_of(records, has_domain))
                     add_h0(frames[-1], match.h0)
         except RefgameError as error:
             raise NotApplicable(f"{speaker} cannot play: {error}") from None
@@ -49,7 +50,7 @@ class Player:
 
     def understood(self, said: pd.DataFrame, split: str) -> NDArray[np.bool_]:
         """Whether the run's listener finds the target on hearing each row's utterance."""
-        recipe, answers = load(Listener, self._run.config.listener), np.zeros(len(said), bool)
+        recipe, answers = load(Listener, str(self._run.config.listener)), np.zeros(len(said), bool)
         said = said.reset_index(drop=True)
         for seed in self._run.seeds:
             dealt = self._deal(seed, split, None)

@@ -31,7 +31,7 @@ def figure2(given: Conditions) -> Outputs:
     rounds, note = given.studied
     rounds = require_monitored(rounds)
     if limit := given.options.probe_rounds:
-        rounds, note = given.gather_h0(given.options.speaker, limit)
+        rounds, note = given.gather_h0(given.speaker, limit)
     return noted(probing(rounds, paper.PROBES if given.studies_the_papers_speaker else ""), note)
 
 

@@ -27,12 +27,15 @@ def compare(
         str | None,
         Option("compare each with this one, DIR:NAME among several folders (every pair)", "NAME"),
     ] = None,
+    by: Annotated[
+        Sequence[str], Option("also break results down by these columns", "COLUMN,...", adds=True)
+    ] = (),
     out: Annotated[Path | None, Option("also save as Markdown, LaTeX and CSV", "DIR")] = None,
 ) -> None:
     """paired differences between speakers, within a run, across runs or in a study"""
     from refgame_experiments import comparison
 
-    tables = comparison.compare(folders, speakers, against)
+    tables = comparison.compare(folders, speakers, against, by)
     for table in tables.values():
         table.print()
     if out:

@@ -77,10 +77,10 @@ def render_outputs(outputs: Mapping[str, Table | Plot]) -> dict[str, bytes]:
             files[f"{name}.tex"] = output.latex(name).encode()
             files[f"{name}.csv"] = output.csv()
         else:
-            files[f"{name}.png"] = _picture(output.figure, format="png")
+            files[f"{name}.png"] = picture_of(output.figure, format="png")
             # Undated, so that equal results give equal files.
             undated = {"CreationDate": None}
-            files[f"{name}.pdf"] = _picture(output.figure, format="pdf", metadata=undated)
+            files[f"{name}.pdf"] = picture_of(output.figure, format="pdf", metadata=undated)
         table = output if isinstance(output, Table) else None
         saved.append(SavedOutput(name, output.title, output.note, table))
     return files | {INDEX: encode_index(saved)}
@@ -94,7 +94,8 @@ def decode_index(content: bytes) -> list[SavedOutput]:
     return msgspec.json.decode(content, type=_Index).outputs
 
 
-def _picture(figure: Figure, **options: Any) -> bytes:
+def picture_of(figure: Figure, **options: Any) -> bytes:
+    """`options` go to `savefig`."""
     content = io.BytesIO()
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # many publishers refuse Type 3 fonts
         figure.savefig(content, dpi=150, bbox_inches="tight" if figure.texts else None, **options)

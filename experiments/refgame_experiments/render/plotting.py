@@ -1,4 +1,4 @@
-"""One look for every plot, and the heatmap of a run's matrices."""
+"""One look for every plot, and the plots of a run's matrices and training."""
 
 import math
 import textwrap
@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#000000")
-_PANELS_PER_ROW, _TITLE_WIDTH = 3, 32
+_PANELS_PER_ROW, _TITLE_WIDTH, _LABEL_WIDTH = 3, 26, 22
 
 
 def panels(
@@ -47,9 +48,12 @@ def literal(text: str) -> str:
 
 def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
     matrix = next(iter(summary.values()))["matrix"]
-    listeners, domains = list(matrix), list(next(iter(matrix.values())))
+    listeners = [_wrapped(name, _LABEL_WIDTH) for name in matrix]
+    domains = [_wrapped(name, _LABEL_WIDTH, lines=1) for name in next(iter(matrix.values()))]
     columns, rows = min(len(summary), _PANELS_PER_ROW), math.ceil(len(summary) / _PANELS_PER_ROW)
-    size = columns * (0.55 * len(domains) + 0.9) + 1.2, rows * (0.5 * len(listeners) + 1.5)
+    width = max(0.55 * len(domains), 2.4) + 0.5  # a panel is at least as wide as its title
+    margin = 1.6 + 0.085 * min(max(map(len, listeners)), _LABEL_WIDTH)
+    size = columns * width + margin, rows * (0.55 * len(listeners) + 1.9)
     figure = Figure(figsize=size, layout="constrained")
     for panel, (speaker, figures) in enumerate(summary.items()):
         axes = figure.add_subplot(rows, columns, panel + 1)
@@ -58,8 +62,7 @@ def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
         for (y, x), value in np.ndenumerate(values):
             colour = "white" if value > 55 else "black"
             axes.text(x, y, f"{value:.0f}", ha="center", va="center", color=colour)
-        title = textwrap.fill(speaker.replace("[", " [", 1), _TITLE_WIDTH, break_on_hyphens=False)
-        axes.set_title(title, parse_math=False)
+        axes.set_title(_wrapped(speaker, _TITLE_WIDTH), parse_math=False)
         axes.set_xticks(range(len(domains)), domains, rotation=35, ha="right", parse_math=False)
         axes.set_yticks(range(len(listeners)), listeners, parse_math=False)
         axes.tick_params(length=0, labelleft=panel % columns == 0)
@@ -68,3 +71,29 @@ def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
     figure.supylabel("Listener", fontsize="medium")
     figure.colorbar(image, ax=figure.axes, label="Accuracy (%)", shrink=0.8)
     figure.savefig(path, dpi=130)
+
+
+def training_curves(curves: Mapping[int, Mapping[str, Any]]) -> Figure:
+    """One stage's loss and validation score for each seed, with the chosen epoch ringed."""
+    figure, grid = panels(2, size=(2.3, 2))
+    measure = literal(next(iter(curves.values()))["measure"])
+    titles = {"loss": "Training loss", "validation": f"Validation {measure}"}
+    for axes, (column, title) in zip(grid, titles.items(), strict=True):
+        for seed, curve in curves.items():
+            values, chosen = curve[column], curve["chosen_epoch"]
+            [line] = axes.plot(range(1, len(values) + 1), values, ".-", label=f"Seed {seed}")
+            axes.plot(chosen + 1, values[chosen], "o", ms=10, mfc="none", c=line.get_color())
+        axes.set_title(title, fontsize="medium")
+        axes.set_xlabel("Epoch")
+        axes.margins(0.1)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    if 1 < len(curves) <= len(COLOURS):
+        legend_above(figure)
+    return figure
+
+
+def _wrapped(name: str, width: int, lines: int = 3) -> str:
+    """An agent's name breaks before its options, and between them."""
+    spaced = name.replace("[", " [", 1).replace(",", ", ")
+    parts = textwrap.wrap(spaced, width, break_on_hyphens=False)
+    return "\n".join(parts[:lines]) + "…" * (len(parts) > lines)

@@ -10,19 +10,24 @@ from refgame_agents.loading.names import parse_name
 from refgame_experiments.config import Benchmark
 from refgame_experiments.render import glossary
 from refgame_experiments.render.paths import map_texts
+from refgame_experiments.run import Run
 
 _NOT_BUILT_IN = "A plug-in or a saved agent, and not one of refgame's own."
 
 
-def agents(config: Benchmark) -> dict[str, dict[str, str]]:
-    """By role and name, what each of the run's agents does."""
+def agents(run: Run) -> dict[str, dict[str, str]]:
+    """By role and label, what each of the run's agents does."""
 
-    def described(name: str, known: Mapping[str, str]) -> str:
-        return known.get(parse_name(name)[0], _NOT_BUILT_IN)
+    def described(label: str, name: str, known: Mapping[str, str]) -> str:
+        return f"{name}. " * (label != name) + known.get(parse_name(name)[0], _NOT_BUILT_IN)
 
+    transfer = [name for name in run.config.transfer or () if name != "none"]
+    listeners = [run.results["benchmark"]["listener"], *transfer]
     return {
-        "Speakers": {name: described(name, glossary.SPEAKERS) for name in config.speakers},
-        "Listener": {config.listener: described(config.listener, glossary.LISTENERS)},
+        "Speakers": {
+            label: described(label, name, glossary.SPEAKERS) for label, name in run.speakers.items()
+        },
+        "Listeners": {name: described(name, name, glossary.LISTENERS) for name in listeners},
     }
 
 
@@ -44,9 +49,12 @@ def below_chance(results: Mapping[str, Any]) -> str:
 
 def provenance(results: Mapping[str, Any]) -> dict[str, str]:
     precision = results["settings"]["precision"]
+    trained = "bfloat16" if results["trained_in_bfloat16"] else "float32"
+    if "stages" in results:  # cached networks may have been trained on several machines
+        trained = ", ".join(sorted({stage["precision"] for stage in results["stages"]}))
     return {
         "Device": results["device"],
-        "Training precision": "bfloat16" if results["trained_in_bfloat16"] else "float32",
+        "Training precision": trained or "no network was trained",
         "Playing precision": "float32" if precision == "mixed" else precision,
     }
 

@@ -17,7 +17,7 @@ const either = (yes, no, test, among = () => true) => [
 ];
 const isInside = (_, round) => round.listener === round.domain;
 const isMixed = distinct(sample.rounds.map((round) => isInside(null, round))).length > 1;
-const isMonitored = (play) => play.steps.length > 0;
+const isMonitored = (play) => play.steps.length > 0 && !play.error;
 const ifMonitored = (...option) => (plays.some(isMonitored) ? either(...option, isMonitored) : []);
 const OPTIONS = Object.entries({
   speaker: named(distinct(plays.map((play) => play.speaker)), (play) => play.speaker),

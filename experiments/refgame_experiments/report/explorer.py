@@ -68,6 +68,8 @@ def _round(
         "listener": shorten(first.listener),
         "domain": first.domain,
         "mention": first.mention,
+        "game": first.game,
+        "repetition": first.repetition,
         "plays": [_play(record, places, shorten) for record in situation.values()],
     }
 
@@ -79,7 +81,8 @@ def _play(record: Record, places: dict[str, int], shorten: Callable[[str], str])
         "target": record.target,
         "choice": record.choice,
         "utterance": record.utterance,
-        "scores": shown_scores(record.scores),
+        "scores": None if record.error else shown_scores(record.scores),
+        "error": record.error and shorten(record.error),
         "steps": shown_steps((step.utterance, step.simulator_choice) for step in record.trace),
     }
 

@@ -30,7 +30,7 @@ def write_report(folder: Path | str, rounds: int = 1000, seed: int = 0, limit: i
         "results": run.results,
         "settings": config.overrides,
         "flags": flags(run.results),
-        "agents": agents(config),
+        "agents": agents(run),
         "below_chance": below_chance(run.results),
         "provenance": provenance(run.results),
     }

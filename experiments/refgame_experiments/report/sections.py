@@ -1,7 +1,8 @@
 """The report's tables, matrices and figures, as pieces of HTML."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,8 +10,9 @@ import msgspec
 from markupsafe import Markup
 from PIL import Image
 
-from refgame_experiments.render.outputs import SavedOutput, read_outputs
+from refgame_experiments.render.outputs import SavedOutput, picture_of, read_outputs
 from refgame_experiments.render.paths import map_texts
+from refgame_experiments.render.plotting import training_curves
 from refgame_experiments.run import Run
 from refgame_experiments.runs.folder import ANALYSIS
 from refgame_experiments.runs.tables import run_tables
@@ -47,11 +49,13 @@ def sections(run: Run, shorten: Callable[[str], str], room: int) -> dict[str, Se
         if any(len(row) > 1 for row in figures["matrix"].values()) or len(figures["matrix"]) > 1
     )
     outputs = [_shortened(output, shorten) for output in read_outputs(run.folder / ANALYSIS)]
-    return {
-        "tables": _fit((_table(_shortened(table, shorten)) for table in tables), room // 10),
+    made = {
+        "tables": _fit((_table(_shortened(table, shorten)) for table in tables), room // 5),
         "matrices": _fit(matrices, room // 5),
-        "analysis": _fit(_analysis(outputs, run.folder / ANALYSIS, room // 2), room * 7 // 10),
+        "training": _fit(_training(map_texts(shorten, run.stages)), room // 5),
     }
+    room -= sum(len(piece.html.encode()) for section in made.values() for piece in section.pieces)
+    return made | {"analysis": _fit(_analysis(outputs, run.folder / ANALYSIS, room // 2), room)}
 
 
 def _shortened(output: Output, shorten: Callable[[str], str]) -> Output:
@@ -68,6 +72,21 @@ def _fit(pieces: Iterable[Piece], room: int) -> Section:
         else:
             left_out += 1
     return Section(kept, left_out)
+
+
+def _training(stages: Sequence[Mapping[str, Any]]) -> Iterator[Piece]:
+    """A plot for each stage, with a line for each seed."""
+    curves: dict[str, dict[int, Any]] = defaultdict(dict)
+    for stage in stages:
+        if stage["curve"]:
+            curves[stage["name"]][stage["seed"]] = stage["curve"]
+    for name, by_seed in curves.items():
+        source = data_url(picture_of(training_curves(by_seed), format="png"), "png")
+        epochs = {
+            seed: f"{curve['chosen_epoch'] + 1} of {len(curve['loss'])}"
+            for seed, curve in by_seed.items()
+        }
+        yield Piece(name, _draw("curves", name, source, epochs))
 
 
 def _analysis(

@@ -76,6 +76,12 @@ def test_table_6_weighs_listeners_equally_and_puts_the_paper_beside_its_rows():
     assert "Paper" not in accuracy.listener_table(rounds_of(records, True), {}).header
 
 
+def test_a_failed_round_adds_nothing_to_the_mrr():
+    failed = record(1, choice=None, scores=[None] * 3, error="speaker: too long")
+    table = accuracy.listener_table(rounds_of([record(0), failed], True), {})
+    assert means(table) == {"IND food": {"Accuracy": 50, "MRR": 50}}
+
+
 def test_table_6_pools_a_listeners_rounds_and_table_9_averages_its_domains():
     records = [record(n, domain="indoor") for n in range(9)]
     records.append(record(9, domain="outdoor", choice=1, scores=[0.0, 1.0, -1.0]))

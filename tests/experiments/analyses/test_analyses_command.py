@@ -14,10 +14,11 @@ from support import entries, run_command, tiny_dataset
 
 from refgame_agents import Listener, Speaker
 from refgame_env.game.utterances import Trace, Utterances
+from refgame_experiments.analyses.accuracy import forecasts
 from refgame_experiments.analyses.analysis import analyze
 from refgame_experiments.analyses.conditions import Conditions
-from refgame_experiments.analyses.config import PARTS, Analysis
-from refgame_experiments.analyses.frames import steps_of
+from refgame_experiments.analyses.config import PARTS, Analysis, NotApplicable
+from refgame_experiments.analyses.frames import by_speaker, steps_of
 from refgame_experiments.analyses.grid import at_each_limit
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark
@@ -64,7 +65,7 @@ def tiny(tmp_path, monkeypatch):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Drawing takes most of the time, and one test is enough for it."""
-    monkeypatch.setattr(outputs, "_picture", lambda figure, **options: b"")
+    monkeypatch.setattr(outputs, "picture_of", lambda figure, **options: b"")
 
 
 def saved(run):
@@ -143,6 +144,24 @@ def test_every_output_carries_the_runs_flags(tmp_path, capsys):
     assert r"\label{tab:figure4b-tests}" in (tmp_path / "analysis/figure4b-tests.tex").read_text()
 
 
+def test_a_labelled_speaker_is_found_by_its_name_or_its_label(tiny):
+    run = Run(tiny("Ours=audience-aware", "baseline=human"))
+    for speaker in "Ours", "audience-aware":
+        given = Conditions(run, Analysis(speaker=speaker, play=False), {}, None)
+        assert given.studied.rounds["h0"].notna().all()
+    with pytest.raises(NotApplicable, match="the run lacks the rounds"):
+        given.gather(["baseline"])
+
+
+def test_games_are_analysed_round_by_round(tiny, no_pictures):
+    run = tiny("audience-aware", "baseline", repetitions=2)
+    analyze(run, Analysis(only=["table7", "table8", "table9", "grid"]))
+    assert list(saved(run)) == ["table7", "table8", "table9", "skipped"]
+    assert "anew" not in saved(run)["table9"].note
+    held = by_speaker(Conditions(Run(run), Analysis(), {}, None).own)
+    assert len(forecasts(*held.values())) <= len(held["baseline"])
+
+
 def test_a_plug_in_listener_runs_only_on_request(tiny):
     run = tiny("copy-previous", listener=f"{__name__}:First")
     analyze(run, Analysis(only=["table6"]))
@@ -201,7 +220,7 @@ def test_a_rerun_loses_nothing_and_a_killed_one_changes_nothing(tiny, monkeypatc
         ("--aoa=missing.csv", "cannot read the ratings"),
         ("--speaker=nobody", "unknown speaker"),
         ("--sample=0", "at least 1"),
-        ("--device=abacus", "not available"),
+        ("--device=abacus", "unknown device"),
     ],
 )
 def test_a_mistake_gets_one_line_before_any_work(tmp_path, capsys, arguments, message):

@@ -165,3 +165,12 @@ def test_the_page_opens_with_the_runs_flags_and_explains_unseen_targets(tmp_path
 def test_every_built_in_agent_is_described():
     assert catalog.SPEAKERS.keys() <= glossary.SPEAKERS.keys()
     assert catalog.LISTENERS.keys() <= glossary.LISTENERS.keys()
+
+
+def test_each_training_stage_is_plotted_with_its_chosen_epoch(tmp_path):
+    run = play_run(tmp_path, speakers=["People=human"], listener="general", seeds=1, limit=10)
+    page, stages = write_report(run).read_text("utf-8"), Run(run).stages
+    assert page.count('<img class="curves"') == len(stages) > 0
+    for curve in (stage["curve"] for stage in stages):
+        assert f"Chosen epoch: {curve['chosen_epoch'] + 1} of {len(curve['loss'])} " in page
+    assert "<dt>People</dt><dd>human. Says" in page and "<dt>Transfer</dt>" in page

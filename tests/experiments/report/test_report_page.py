@@ -29,6 +29,11 @@ class Rotating(Speaker):
         return [SENTENCES[row % len(SENTENCES)] for row in range(len(view))]
 
 
+class Rambler(Speaker):
+    def speak(self, view):
+        return ["word " * 2000 if row % 2 else "it" for row in range(len(view))]
+
+
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     """The address of the toy run's report, with a wide figure and two wide tables."""
@@ -152,6 +157,14 @@ def test_filters_combine_and_survive_back_a_reload_and_a_link(visit, report, scr
     page.locator("select[name=outcome]").select_option(label="Wrong")
     page.go_back()  # to before the click on Setup
     check(page)
+
+
+def test_a_failed_round_shows_its_error_and_no_choice(visit, tmp_path):
+    run = play_run(tmp_path, speakers=[f"{__name__}:Rambler"], listener="blind", seeds=1, limit=6)
+    page = visit(write_report(run).as_uri())
+    page.locator("select[name=outcome]").select_option(label="Failed")
+    expect(page.locator(".round .error")).to_contain_text(["speaker:"] * 3)
+    expect(page.locator(".round :is(.chosen, .score)")).to_have_count(0)
 
 
 def test_a_link_from_another_report_shows_everything(visit, report):

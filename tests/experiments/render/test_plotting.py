@@ -1,0 +1,20 @@
+"""The plots of a run."""
+
+import pytest
+
+from refgame_experiments.render.plotting import save_heatmap, training_curves
+
+
+@pytest.mark.filterwarnings("error")  # matplotlib warns when labels leave a panel no room
+@pytest.mark.parametrize("domains", [1, 5])
+def test_long_names_leave_room_for_the_heatmap(tmp_path, domains):
+    name = "vlm[model=some/long-model-name,url=http://127.0.0.1:43210/v1,prompt=" + "x" * 300
+    matrix = {name: {f"{n} {name}": {"mean": 50.0} for n in range(domains)}}
+    save_heatmap({name: {"matrix": matrix}}, tmp_path / "heatmap.png")
+    assert (tmp_path / "heatmap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_ring_is_on_the_chosen_epoch():
+    curve = {"loss": [3, 2, 1], "validation": [0.1, 0.5, 0.4], "measure": "$", "chosen_epoch": 1}
+    rings = [axes.lines[1].get_xydata().tolist() for axes in training_curves({0: curve}).axes]
+    assert rings == [[[2, 2]], [[2, 0.5]]]
