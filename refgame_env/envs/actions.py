@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from refgame_env.data.dataset import Dataset
 from refgame_env.game.players import as_utterances
-from refgame_env.game.utterances import Utterances
+from refgame_env.game.utterances import NO_CHOICE, Utterances
 from refgame_env.support.errors import RefgameError, brief
 
 _INTEGERS = int, np.int64
@@ -34,9 +34,13 @@ def parse_utterances(action: Any, dataset: Dataset, num_envs: int | None) -> Utt
 
 
 def parse_choices(
-    action: Any, dataset: Dataset, num_envs: int | None, what: str = "the listener's action"
+    action: Any,
+    dataset: Dataset,
+    num_envs: int | None,
+    what: str = "the listener's action",
+    may_fail: bool = False,
 ) -> NDArray[np.int64]:
-    """[B] places among the candidates."""
+    """[B] places among the candidates, or NO_CHOICE if the listener `may_fail`."""
     count = dataset.candidate_count
     if num_envs is None and type(action) in _INTEGERS and 0 <= (place := int(action)) < count:
         return _one_choice(place)  # the usual case, which needs no array to be checked
@@ -45,7 +49,7 @@ def parse_choices(
         wanted = "an integer" if num_envs is None else f"{num_envs} integers, one per round"
         raise RefgameError(f"{what} must be {wanted}, not {brief(action)}")
     choices = choices.ravel()
-    _require_below(count, choices, "a choice")
+    _require_below(count, choices[choices != NO_CHOICE] if may_fail else choices, "a choice")
     return choices
 
 

@@ -45,7 +45,12 @@ class Episodes:
         if options.plays_games(self.dataset):
             self._games = GameStream(self._split, 0, options.repetitions)
         self._is_seeded = False
-        self._learners = Answers()
+        self._last: Any = None  # the state of the latest finished round
+        # Of the round in play: what `act` has answered in this turn, the agents behind its moves
+        # that learn, and its texts once they have been packed.
+        self._offered, self._learners = Answers(), Answers()
+        self._previous: Packed | None = None
+        self._heard: Packed | None = None
 
         self._pictures = picture_table(self.dataset.gallery, options)
         self._packer = Packer(self.dataset)
@@ -187,8 +192,7 @@ class Episodes:
     def _deal(self, rounds: Rounds) -> None:
         self.game.deal(rounds)
         self._images = rounds.images if self.num_envs else rounds.images[0]
-        self._previous: Packed | None = None
-        self._heard: Packed | None = None
+        self._previous = self._heard = None
         self._offered = Answers()
         if self._learners:
             self._learners = Answers()
@@ -210,7 +214,7 @@ class Episodes:
         # Otherwise kept across episodes, as a loop never shows an agent the final observation.
         nothing = np.full(self._size, -1)
         rounds = replace(self._split[:1], ids=nothing, target=nothing)
-        self._last: Any = State(rounds, None, None, choices=nothing)
+        self._last = State(rounds, None, None, choices=nothing)
 
     def _load_split(self) -> Rounds:
         split, domain = self.options.split, self.options.domain

@@ -46,7 +46,7 @@ class EqualSpaces(BaseParallelWrapper):
         return super().__getattr__(name)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _is_fresh_copy=True)
+        self.__dict__.update(state, _is_fresh_copy=True)
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]

@@ -12,6 +12,7 @@ from refgame_env.envs.options import RENDER_MODES, DatasetLike, Options
 from refgame_env.game.players import Ask, Listens, Speaks
 from refgame_env.game.schedule import said_by_people
 from refgame_env.game.state import LISTENER, SPEAKER
+from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
 from refgame_env.spaces import action_space, observation_space
 from refgame_env.support.errors import RefgameError, brief
@@ -94,7 +95,8 @@ class WithPartner(Episodes):
         rounds, said = self.game.state.rounds, self.game.state.utterances
         assert said is not None
         answer = self._ask(rounds.copy(), list(said.texts))
-        return parse_choices(answer, self.dataset, len(rounds), "what ask(rounds, texts) returns")
+        what = "what ask(rounds, texts) returns"
+        return parse_choices(answer, self.dataset, len(rounds), what, may_fail=True)
 
 
 class _People:
@@ -103,8 +105,12 @@ class _People:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
 
-    def speak(self, view: SpeakerView) -> list[str]:
-        return said_by_people(self._dataset, view.rounds)
+    def speak(self, view: SpeakerView) -> list[str] | Utterances:
+        texts = said_by_people(self._dataset, view.rounds)
+        if view.rounds.repetition is None:
+            return texts
+        errors = [None if text else "nobody described this picture" for text in texts]
+        return Utterances(texts, errors=errors)
 
 
 def _require_partner(role: str, partner: Any) -> None:

@@ -27,7 +27,7 @@ class Game:
     """B games between a speaker and a listener, played in step.
 
     `reset` it for new partners. Then, for each round, `deal`, `step` for the speaker and `step`
-    for the listener. A move that raises an error leaves the state as it was.
+    for the listener. If asking an agent for its move raises an error, the state stays as it was.
 
     Args:
         gallery: The dataset's pictures.

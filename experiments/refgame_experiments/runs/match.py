@@ -79,7 +79,8 @@ def _play(
     rounds = order_played(rounds, speaker_spec.cls, listener_spec.cls)
     names = {"speaker": speaker_spec.name, "listener": listener_spec.name}
     transcripts: list[rules.Transcript] = []
-    lines, choices_seen, stages, seconds = [], [], {}, 0.0
+    stages: dict[str, Any] = {}
+    lines, choices_seen, seconds = [], [], 0.0
     said_to_all: Recorded | None = None
 
     for domain in dataset.domains if listener_spec.has_domain else [None]:

@@ -238,6 +238,14 @@ def test_a_black_box_listener_is_asked_once_per_batch():
     assert asked == [["take 1"] * 4]
 
 
+def test_a_black_box_listener_can_fail_a_round():
+    env = rg.SpeakerEnv(TINY, listener=lambda rounds, texts: [rg.NO_CHOICE], render_mode="ansi")
+    env.reset()
+    seen, reward, *_ = env.step("")
+    assert (reward, seen["last_choice"]) == (0, -1)
+    assert "failed" in env.render()
+
+
 def test_tokens_that_nobody_reads_are_not_decoded(monkeypatch):
     env = rg.SpeakerVectorEnv(TINY, num_envs=4, listener=Deaf())
     seen, _ = env.reset(seed=0)
