@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SMALL = "--dataset=shapes --preset=quick --split=val --limit=40"
 SCRIPTS = {
     "speakers.py --single=2 --speakers baseline guided": "Milliseconds per round",
