@@ -31,6 +31,7 @@ from refgame_experiments.runs.folder import DRIFT, TRANSFER, prepare_folder
 from refgame_experiments.runs.match import play_match
 from refgame_experiments.runs.records import Record, to_frame
 from refgame_experiments.runs.summary import own_domain_accuracy
+from refgame_experiments.runs.usage import usage_of
 from refgame_experiments.runs.validation import validate_listeners
 
 MOST_VALUES = 100
@@ -93,6 +94,7 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
         "candidates": dataset.candidate_count,
         "listener_has_domain": has_domain,
         "timings": {"seconds": perf_counter() - started, "matches": matches},
+        "usage": usage_of(parts),
         "summary": summary_of(parts, has_domain, config.by),
         **listed,
     }
@@ -127,9 +129,9 @@ def check_against(dataset: Dataset, config: Benchmark) -> Benchmark:
         listener=config.listener or dataset.default_listener,
     )
     players = load_players(config)
-    for agent in *players.speakers, players.listener:
-        agent.check_pairing(dataset.gallery, players.listener.has_domain)
-    for listener in players.transfer or ():
+    for speaker in players.speakers:
+        speaker.check_pairing(dataset.gallery, players.listener.has_domain)
+    for listener in players.listener, *(players.transfer or ()):
         listener.check_pairing(dataset.gallery, listener.has_domain)
     rounds = choose_rounds(dataset, config)
     if config.by:
@@ -144,8 +146,8 @@ def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
     """
     rounds = dataset.split(dataset.split_name(config.split))
     if config.repetitions is not None:
-        rounds = rules.repeat(rounds, config.repetitions)
-    if config.limit is not None and rounds.game is not None:
+        rounds = rules.repeat(rounds, config.repetitions, config.limit)
+    elif config.limit is not None and rounds.game is not None:
         rounds = limit_games(rounds, config.limit)
     elif config.limit is not None:
         turn = np.empty(len(rounds), np.int64)
@@ -167,7 +169,8 @@ def _play_seed(
     zoo: Zoo, config: Benchmark, players: Players, rounds: Rounds, judges: Judges | None
 ) -> tuple[list[Part], dict[str, list[dict[str, Any]]]]:
     """A part for each speaker, and this seed's rows of the lists in `results.json`."""
-    parts, matches, stages, listener = [], [], {}, players.listener
+    parts, matches, listener = [], [], players.listener
+    stages: dict[str, Any] = {}
     for speaker in players.speakers:
         part, timing, behind = _play_speaker(zoo, config, players, speaker, rounds, judges)
         parts.append(part)

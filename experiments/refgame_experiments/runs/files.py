@@ -21,6 +21,7 @@ from refgame_experiments.runs.folder import DRIFT, H0, RESULTS, TRANSFER, publis
 from refgame_experiments.runs.records import ROUNDS
 from refgame_experiments.runs.summary import over_seeds, summarize
 from refgame_experiments.runs.tables import run_tables
+from refgame_experiments.runs.usage import usage_of
 from refgame_experiments.table import Table
 
 if TYPE_CHECKING:
@@ -75,7 +76,8 @@ def made_with(
 
 
 def save_run(parts: Sequence[Part], results: Mapping[str, Any], out: Path) -> None:
-    encode, h0 = msgspec.json.Encoder().encode_lines, {}
+    encode = msgspec.json.Encoder().encode_lines
+    h0: dict[str, Any] = {}
     verdicts: dict[str, list[bytes]] = defaultdict(list)
     for part, first in _with_first_lines(parts):
         h0 |= {name: a + first if name.endswith("/line") else a for name, a in part.h0.items()}
@@ -134,6 +136,7 @@ def merged_results(runs: Sequence[Run], parts: Sequence[Part]) -> dict[str, Any]
         **made_with(matches, listed["stages"]),
         "benchmark": benchmark,
         "timings": {"seconds": sum(r["timings"]["seconds"] for r in each), "matches": matches},
+        "usage": usage_of(parts),
         "summary": summary_of(parts, each[0]["listener_has_domain"], benchmark["by"]),
     }
 

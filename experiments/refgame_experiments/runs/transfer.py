@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,9 +44,10 @@ def from_another_seed(listener: AgentSpec[Listener], seed: int) -> AgentSpec[Lis
     return load(Listener, f"{source}[{written}]")
 
 
-def is_costly(listener: AgentSpec[Listener]) -> bool:
+def is_costly(agent: AgentSpec[Any]) -> bool:
     """Whether each round takes money or minutes, so that it hears only what was asked for."""
-    return bool(getattr(listener.cls, "costly", False))
+    inner = (option for option in agent.options.values() if isinstance(option, AgentSpec))
+    return bool(getattr(agent.cls, "costly", False)) or any(map(is_costly, inner))
 
 
 def is_within_reach(zoo: Zoo, listener: AgentSpec[Listener], scored: AgentSpec[Listener]) -> bool:
@@ -79,11 +81,12 @@ def hear_match(
         label = f"seed {zoo.seed}: {listener.name} hears {speaker.name}"
         heard = cached("transfer", key, partial(_hear, zoo, spec, own, said, label))
         stages |= heard["stages"]
-        for row, choice, error in zip(
-            rows.tolist(), heard["choices"], heard["errors"], strict=True
+        for row, choice, error, replies in zip(
+            rows.tolist(), heard["choices"], heard["errors"], heard["replies"], strict=True
         ):
             lines[row] = {"line": row, "listener": listener.name, "choice": choice}
             lines[row] |= {"error": error} if error else {}
+            lines[row] |= {"replies": replies} if replies else {}
     return Heard([lines[row] for row in sorted(lines)], stages)
 
 
@@ -118,7 +121,9 @@ def _hear(
         played = rules.play(speaker, listener, zoo.dataset.gallery, in_order, advance=advance)
         tell("listener", listener, "reset")  # it may be another seed's scored listener
     places = in_order.keys.argsort()[rounds.keys.argsort().argsort()].tolist()
+    replies = played.listener_replies
     return {
+        "replies": [msgspec.to_builtins(replies[place]) if replies else [] for place in places],
         "choices": [None if c == NO_CHOICE else c for c in played.choices[places].tolist()],
         "errors": [played.errors[place] if played.errors else None for place in places],
         "stages": zoo.audience(spec).stages,

@@ -21,7 +21,7 @@ _NOTE = "Brackets hold 95% intervals over seeds, and over target pictures or gam
 def point_rows(point: Point, results: Mapping[str, Any] | None) -> Iterator[dict[str, Any]]:
     """As `results.json` lists them. `results` are those of the point's finished jobs, if any."""
     for speaker in named(point.config.speakers):
-        row = {
+        row: dict[str, Any] = {
             "point": point.name,
             "values": dict(point.values),
             "speaker": speaker,

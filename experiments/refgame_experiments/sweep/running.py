@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
 from submitit.core.utils import environment_variables
 
 from refgame_env.support.cache import cache_home
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.locks import locked
 from refgame_env.support.progress import note
 from refgame_experiments.run import Run
 from refgame_experiments.runs.files import as_part, merged_results, save_run
@@ -48,8 +48,8 @@ def run_sweep(sweep: Sweep) -> tuple[Table, list[Failure]]:
         grid = list(zip(sweep.points, jobs_of(sweep), strict=True))
         prepare_folder(sweep.out)
         try:
-            held.enter_context(FileLock(sweep.out / ".sweep.lock", timeout=0))
-        except Timeout:
+            held.enter_context(locked(sweep.out / ".sweep.lock", wait=False))
+        except TimeoutError:
             raise RefgameError(f"another sweep is running in {sweep.out}") from None
         failed = _run_missing(sweep, grid)
         rows = [row for point, jobs in grid for row in _merge(sweep, point, jobs, failed)]
