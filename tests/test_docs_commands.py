@@ -16,12 +16,12 @@ SMALLER = {
     "benchmark": ["--preset=quick", "--set=precision=float64", "--limit=30", "--seeds=1"],
     "analyze": ["--sample=10"],
     "play": ["--port=0"],
-    "sweep": ["--dry-run"],  # tests/test_sweep*.py run the jobs
+    "sweep": ["--dry-run"],  # tests/experiments/sweep/ run the jobs
 }
-# These need a download, the reader's own data, a study's answers or a finished sweep.
+# These need a download, the reader's own data, a saved agent, a study's answers or a sweep.
 ONLY_PARSED = re.compile(
     r"benchmark(?!.* --dataset shapes)|photobook|pragmatics|pretrained|vlm"
-    r"|birds|compare studies|steering\.rate="
+    r"|birds|compare studies|steering\.rate=|policy\.zip|tuned|for-food"
 )
 
 
@@ -35,7 +35,7 @@ def commands(page):
 )
 def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("werkzeug.serving.BaseWSGIServer.serve_forever", lambda s: s.server_close())
+    monkeypatch.setattr("waitress.server.BaseWSGIServer.run", lambda server: server.close())
     shutil.copytree(ROOT / "examples", "examples")
     [speaker] = re.findall(r"```python\n([^`]*class Terse[^`]*)", PAGES[0].read_text("utf-8"))
     Path("mine.py").write_text(speaker)
