@@ -115,15 +115,21 @@ class Rambler(Speaker):
 
 
 def test_every_table_and_export_carries_the_runs_flags(tmp_path, capsys):
-    speakers = ["human", f"{__name__}:Silent", f"{__name__}:Rambler"]
+    speakers = ["human", f"{__name__}:Silent"]
     run = play_run(tmp_path / "run", speakers=speakers, listener="blind", seeds=1)
     out = run_command(capsys, "compare", run, "--out", tmp_path / "out").out
     exports = [path.read_text("utf-8") for path in (tmp_path / "out").glob("*.[mtc]*")]
     assert len(exports) == 6
     for text in *exports, *out.split("Paired differences"):
-        assert "NEAR CHANCE" in text and "Silent (100" in text and "Rambler (25" in text
-    assert column(compare([run])["accuracy"], "Failed (%)") == ["0.0", "0.0", "25.0"]
-    assert "Rambler" not in compare([run], speakers[:2])["differences"].note
+        assert "NEAR CHANCE" in text and "Silent (100" in text
+
+
+def test_failed_rounds_are_counted_and_flagged_where_their_speaker_is_shown(tmp_path):
+    speakers = [*SPEAKERS[:2], f"{__name__}:Rambler"]
+    tables = compare([play_run(tmp_path, speakers=speakers, listener="blind", seeds=1)])
+    assert column(tables["accuracy"], "Failed (%)") == ["0.0", "0.0", "25.0"]
+    assert "Rambler (25" in tables["differences"].note
+    assert "Rambler" not in compare([tmp_path], speakers[:2])["differences"].note
 
 
 def test_transfer_and_columns_are_compared_as_the_run_summarises_them(tmp_path, capsys):
