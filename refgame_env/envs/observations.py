@@ -55,6 +55,7 @@ class Observation(Arrays):
 def speaker_view(gallery: Gallery, observation: Mapping[str, Any]) -> SpeakerView:
     """The view of one observation (one row) or of a batched one (B rows)."""
     _require(observation, "previous_bytes", "speaker")
+    repetition = _repetition(observation)
     rounds = Rounds(
         ids=_column(observation["round"]),
         images=_images(gallery, observation),
@@ -63,7 +64,8 @@ def speaker_view(gallery: Gallery, observation: Mapping[str, Any]) -> SpeakerVie
         mention=_column(observation["mention"]),
         previous=np.array(read_texts(observation["previous_bytes"]), object),
         keys=_column(observation["key"]),
-        repetition=_repetition(observation),
+        game=None if repetition is None else np.arange(len(repetition)),
+        repetition=repetition,
     )
     return SpeakerView(gallery, rounds, getattr(observation, "history", None))
 

@@ -65,11 +65,11 @@ def init(rounds: Rounds, history: Sequence[History] | None = None, recall: bool 
     Without `recall` there is no previous mention, though the history is still there.
     """
     if history is not None:
-        said = list(map(History.about, history, rounds.target_image.tolist()))
+        said = list(map(History.last_mention, history, rounds.target_image.tolist()))
         rounds = replace(
             rounds,
-            mention=np.array([len(own) + 1 for own in said]),
-            previous=np.array([own[-1].utterance if own and recall else "" for own in said], "O"),
+            mention=np.array([count + 1 for count, _ in said]),
+            previous=np.array([text if recall else "" for _, text in said], object),
         )
     return State(rounds, history, SPEAKER)
 

@@ -1,5 +1,6 @@
 """What each player may see of a batch of B rounds with K candidates."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -69,6 +70,12 @@ class History(Sequence[Exchange]):
     def about(self, image: int) -> list[Exchange]:
         """The rounds whose target was this picture, given as its index in the gallery."""
         return [self._log[i] for i in self._places.get(image, ()) if i < self._length]
+
+    def last_mention(self, image: int) -> tuple[int, str]:
+        """How many rounds were about a picture, and the last one's utterance or ""."""
+        places = self._places.get(image, ())
+        count = bisect_left(places, self._length)
+        return count, self._log[places[count - 1]].utterance if count else ""
 
     def after(self, exchange: Exchange) -> "History":
         longer = History(self.game)

@@ -113,7 +113,9 @@ def test_a_history_never_changes_however_it_is_continued(moves):
         known.append((history.after(exchange), [*rounds, exchange]))
     for history, rounds in known:
         assert (list(history), history[-2:], len(history)) == (rounds, rounds[-2:], len(rounds))
-        assert history.about(6) == [exchange for exchange in rounds if exchange.target == 1]
+        about = [exchange for exchange in rounds if exchange.target == 1]
+        assert history.about(6) == about
+        assert history.last_mention(6) == (len(about), about[-1].utterance if about else "")
 
 
 @pytest.mark.parametrize("recall", [True, False])
