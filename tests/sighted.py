@@ -10,12 +10,15 @@ from refgame_env import Chain, Dataset, Gallery, Mention
 from refgame_env.game.randomness import derive_seed
 
 COLOURS = ["red", "green", "blue", "yellow", "black", "white", "pink", "brown"]
-THINGS = {
-    "farm": (["cow", "pig", "goat", "horse", "duck", "sheep"], ["barn", "gate", "field", "fence"]),
-    "sea": (["cod", "crab", "eel", "seal", "whale", "squid"], ["reef", "pier", "boat", "rock"]),
+_THINGS = {
+    "farm": ("cow pig goat horse duck sheep", "barn gate field fence cart tree pond shed"),
+    "sea": ("cod crab eel seal whale squid", "reef pier boat rock buoy net wave cave"),
 }
+THINGS = {domain: [words.split() for words in kinds] for domain, kinds in _THINGS.items()}
+"""Each domain's animals and places."""
 NEVER_SAID = "giraffe"
-"""Some test pictures show one."""
+"""Some test pictures show one. Likewise, a few training pictures show a rare animal."""
+RARE = "lion tiger bear wolf fox deer camel zebra monkey panda owl eagle swan frog snake bee"
 
 
 class NamedPictures(Gallery):
@@ -28,16 +31,18 @@ class NamedPictures(Gallery):
 
 def world(candidates=4):
     rng, ids, chains = np.random.default_rng(0), [], []
+    rare = RARE.split()
     for split, pictures, rounds in ("train", 60, 300), ("val", 12, 30), ("test_unseen", 24, 60):
         for domain, (animals, places) in THINGS.items():
             animals = [*animals, NEVER_SAID] if split == "test_unseen" else animals
             first = len(ids)
             for number in range(first, first + pictures):
-                ids.append(" ".join([*map(rng.choice, (COLOURS, animals, places)), str(number)]))
+                shown = [rare.pop()] if rare and number % 8 == 0 else animals
+                ids.append(" ".join([*map(rng.choice, (COLOURS, shown, places)), str(number)]))
             for number in range(rounds):
                 images = first + rng.choice(pictures, candidates, replace=False)
-                colour, animal, place, _ = ids[images[0]].split()
-                text = f"the {colour} {animal}" + f" by a {place}" * (number % 3 > 0)
+                one, other, _ = rng.permutation(ids[images[0]].split()[:3])
+                text = f"the {one}" + f" with a {other}" * (number % 2)
                 chains.append(Chain(split, domain, [Mention(str(len(chains)), text, images, 0)]))
     return Dataset("sighted", NamedPictures(ids, "sighted"), chains, f"sighted {candidates}")
 

@@ -42,7 +42,8 @@ class Trials(NamedTuple):
     ) -> "Trials":
         tokens = bench.tensor(bench.dataset.vocabulary.encode(texts, bench.dataset.max_tokens))
         tokens = tokens.where(tokens < common_words(bench), UNK)
-        return cls(tokens, bench.tensor(images), bench.tensor(choices))
+        answered = bench.tensor(choices >= 0)  # a listener can fail
+        return cls(*(part[answered] for part in (tokens, *map(bench.tensor, (images, choices)))))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Trials"]) -> "Trials":
@@ -62,7 +63,8 @@ def new_net(bench: Workbench, members: int = MEMBERS) -> LexiconNet:
 @torch.no_grad()
 def lexicon_of(bench: Workbench, net: LexiconNet) -> Lexicon:
     dtype = torch.promote_types(bench.dtype, torch.float32)  # it is summed, word after word
-    return Lexicon(*(part.to(dtype) for part in net.lexicon(bench.features.to(net.energies))))
+    weights, words, pictures, _ = net.lexicon(bench.features.to(net.energies))
+    return Lexicon(weights.to(dtype), words.to(dtype), pictures.to(dtype))
 
 
 def fit_lexicon(
@@ -76,7 +78,7 @@ def fit_lexicon(
     groups: list[dict[str, Any]] = [
         {"params": [net.meanings, net.any_word]},
         {"params": net.see.parameters(), "lr": rate / 5},
-        {"params": [net.energies], "lr": rate * 6},  # a few loud words decide most choices
+        {"params": [net.energies], "lr": rate * 6},  # a few weighty words decide most choices
     ]
     optimizer = torch.optim.AdamW(groups, rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * batches)

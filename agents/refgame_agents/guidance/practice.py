@@ -69,6 +69,6 @@ def _try_out(
     kit: SpeakerKit, rounds: Rounds, lexicon: Lexicon, sense: Guide, style: Search
 ) -> list[str]:
     """Each round believes one member alone, so their disagreements get settled."""
-    believed = torch.eye(MEMBERS)[torch.randint(MEMBERS, (len(rounds),))].to(lexicon.fit)
+    believed = torch.eye(MEMBERS)[torch.randint(MEMBERS, (len(rounds),))].to(lexicon.words)
     guides = [Guide(lexicon, _GUIDANCE, believed), sense]
     return kit.language_model.texts(search(kit.language_model, kit.view(rounds), guides, style))

@@ -40,32 +40,38 @@ class _Reading:
 
     def __init__(self, guide: Guide, images: Tensor, target: Tensor) -> None:
         self.lexicon, self.weight, trust = guide
-        members = self.lexicon.loudness.shape[1]
-        self.trust = (
-            self.lexicon.fit.new_ones(members) / members if trust is None else trust
-        ).expand(len(images), -1)
+        weights = self.lexicon.weights
+        members = weights.shape[1]
+        trust = weights.new_ones(members) / members if trust is None else trust
+        self.trust = trust.expand(len(images), -1)
         # The target first, so that its probability is a slice.
         places = torch.arange(images.shape[1], device=images.device)
-        self.images = images.gather(1, (target[:, None] + places) % len(places))
-        self.loudness = self.lexicon.fit.new_zeros(len(images), 1, members)
-        self.fit = self.lexicon.fit.new_zeros(len(images), 1, len(places), members)
+        images = images.gather(1, (target[:, None] + places) % len(places))
+        shown, self.images = images.unique(return_inverse=True)
+        self.fits = self.lexicon.fits(shown)
+        self.total_weight = weights.new_full((len(images), 1, members), self.lexicon.prior_weight)
+        self.total_fit = weights.new_zeros(len(images), 1, len(places), members)
 
     def alone(self) -> Tensor:
         """[B, V] the target's probability, given each word on its own."""
-        return self._belief(self.lexicon.fit[:, self.images].transpose(0, 1))
+        weights = self.lexicon.weights[:, None]
+        scores = self.fits * (weights / (weights + self.lexicon.prior_weight))
+        return self._belief(scores[:, self.images].transpose(0, 1))
 
     def extend(self, words: Tensor) -> Tensor:
         """[B, W, C] the guide's term of the objective, after each of words [B, W, C]."""
-        loudness = self.lexicon.loudness[words]
-        rows = words[..., None] * self.lexicon.fit.shape[1] + self.images[:, None, None]
-        fit = torch.nn.functional.embedding(rows, self.lexicon.fit.flatten(0, 1))
-        self.loudness = (self.loudness[:, :, None] + loudness).flatten(1, 2)
-        self.fit = torch.addcmul(self.fit[:, :, None], loudness[..., None, :], fit).flatten(1, 2)
-        belief = self._belief(self.fit / self.loudness[:, :, None])
+        weights = self.lexicon.weights[words]
+        rows = words[..., None] * self.fits.shape[1] + self.images[:, None, None]
+        fits = torch.nn.functional.embedding(rows, self.fits.flatten(0, 1))
+        total_fit = torch.addcmul(self.total_fit[:, :, None], weights[..., None, :], fits)
+        self.total_fit = total_fit.flatten(1, 2)
+        self.total_weight = (self.total_weight[:, :, None] + weights).flatten(1, 2)
+        belief = self._belief(self.total_fit / self.total_weight[:, :, None])
         return self.weight * belief.clamp(min=1e-9).log().view_as(words)
 
     def keep(self, rows: Tensor, kept: Tensor) -> None:
-        self.loudness, self.fit = self.loudness[rows, kept], self.fit[rows, kept]
+        self.total_weight = self.total_weight[rows, kept]
+        self.total_fit = self.total_fit[rows, kept]
 
     def _belief(self, scores: Tensor) -> Tensor:
         """[B, X, K, M] -> [B, X]"""
@@ -80,7 +86,7 @@ def search(
     """Tokens [B, T] of the best utterance for each round, in the words that the guides know."""
     plan, device = model.encode(view), model.device
     images, target = (torch.tensor(a, device=device) for a in (view.images, view.target))
-    words = len(guides[0].lexicon.loudness)
+    words = len(guides[0].lexicon.weights)
     decoder = model.decoder(plan, words)
     readings = [_Reading(g, images, target) for g in guides]
     # Shortlisting follows the first guide, and as faintly as its weight if that is small.

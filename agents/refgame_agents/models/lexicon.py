@@ -9,26 +9,43 @@ from refgame_agents.models.layers import padding_of, trim
 
 
 class Lexicon(NamedTuple):
-    """For each of M members: how loud each word is, and how well it fits each picture.
+    """For each of M members: each word's weight, and how well the word fits each picture.
 
-    A member scores a picture by the fits of an utterance's words, averaged by their loudness.
-    Two running sums therefore give the scores of any prefix.
+    A member scores a picture by the weighted mean of the fits of an utterance's words. Two
+    running sums therefore give the scores of any prefix. A fit is the product of a word's vector
+    and a picture's, and is computed only for the pictures at hand.
     """
 
-    loudness: Tensor
-    """[V, M] positive."""
-    fit: Tensor
-    """[V, N, M]"""
+    weights: Tensor
+    """[V, M] not negative."""
+    words: Tensor
+    """[V, M, W]"""
+    pictures: Tensor
+    """[N, M, W]"""
+    prior_weight: float = 0
+    """Added to the sum of the weights, so that more words make a member surer."""
+
+    def fits(self, images: Tensor) -> Tensor:
+        """images [U] -> [V, U, M]"""
+        return torch.einsum("vmw,umw->vum", self.words, self.pictures[images]).contiguous()
 
     def scores(self, tokens: Tensor, images: Tensor) -> Tensor:
         """tokens [B, T] and images [B, K] -> [B, K, M]"""
-        loudness = self.loudness[tokens].masked_fill(padding_of(tokens)[..., None], 0)
-        fit = self.fit[tokens[:, :, None], images[:, None]]
-        return (loudness[:, :, None] * fit).sum(dim=1) / loudness.sum(dim=1)[:, None]
+        weights = self.weights[tokens].masked_fill(padding_of(tokens)[..., None], 0)
+        shares = weights / (self.prior_weight + weights.sum(dim=1, keepdim=True))
+        meaning = (shares[..., None] * self.words[tokens]).sum(dim=1)
+        return (meaning[:, None] * self.pictures[images]).sum(dim=3)
 
 
 class LexiconNet(nn.Module):
-    """A lexicon in low rank, so that what is learned of one picture carries to similar ones."""
+    """A lexicon to learn, in low rank so that what is learned of a picture carries to like ones.
+
+    Args:
+        words: V, how many of the commonest words it has.
+        features: D, the width of a picture's features.
+        members: M, the size of the ensemble.
+        width: W, the width of a word's vector.
+    """
 
     def __init__(self, words: int, features: int, members: int, width: int) -> None:
         super().__init__()
@@ -52,12 +69,10 @@ class LexiconNet(nn.Module):
             mode="sum",
         ).unflatten(0, (-1, self.members))
         shown, place = images.unique(return_inverse=True)
-        scores = torch.einsum("bmw,nmw->bnm", meaning + self.any_word, self._see(features[shown]))
-        return scores.gather(1, place[..., None].expand(-1, -1, self.members))
+        seen = nn.functional.embedding(place, self.see(features[shown]))
+        return (seen.unflatten(2, (self.members, -1)) * (meaning + self.any_word)[:, None]).sum(3)
 
     def lexicon(self, features: Tensor) -> Lexicon:
-        fit = torch.einsum("vmw,nmw->vnm", self.meanings + self.any_word, self._see(features))
-        return Lexicon(self.energies.exp(), fit.contiguous())
-
-    def _see(self, features: Tensor) -> Tensor:
-        return self.see(features).unflatten(1, (self.members, -1))
+        """With every picture's features [N, D]."""
+        pictures = self.see(features).unflatten(1, (self.members, -1))
+        return Lexicon(self.energies.exp(), self.meanings + self.any_word, pictures)

@@ -10,12 +10,12 @@ _SHARPNESS = 15
 
 
 class WordSumNet(nn.Module):
-    """Each of its own words has a loudness and a shift. Untrained, it changes no word."""
+    """Each of its own words has a weight and a shift. Untrained, it changes no word."""
 
     def __init__(self, words: int, width: int) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.zeros(()))
-        self.loudness = nn.Embedding.from_pretrained(
+        self.log_weights = nn.Embedding.from_pretrained(
             torch.zeros(words, 1), freeze=False, padding_idx=PAD
         )
         self.shifts = nn.Parameter(torch.zeros(words, width))
@@ -26,7 +26,7 @@ class WordSumNet(nn.Module):
         tokens [B, T] are rows of the pretrained vectors [W, E]. own [B, T] are the same words as
         this network numbers them, or PAD.
         """
-        weights = _SHARPNESS * (self.sharpness + self.loudness(own).squeeze(2)).exp()
+        weights = _SHARPNESS * (self.sharpness + self.log_weights(own).squeeze(2)).exp()
         meaning = embedding_bag(tokens, vectors, mode="sum", per_sample_weights=weights)
         meaning = meaning + embedding_bag(own, self.shifts, mode="sum", padding_idx=PAD)
         return (pictures * meaning[:, None]).sum(dim=2)

@@ -8,9 +8,10 @@ from torch import Tensor
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.layers import attend
-from refgame_agents.models.speaker import LstmDecoder
+from refgame_agents.models.speaker import LstmDecoder, SpeakerNet
 from refgame_agents.settings import Share
 from refgame_env.game.views import SpeakerView
+from refgame_env.support.errors import RefgameError
 
 
 class BaselineSpeaker(Speaker):
@@ -23,6 +24,8 @@ class BaselineSpeaker(Speaker):
     ) -> None:
         super().__init__(kit)
         self.model, self.top_p = kit.language_model, top_p
+        if mismatched_attention and not isinstance(self.model.net, SpeakerNet):
+            raise RefgameError("mismatched_attention needs language_model=lstm")
         self.decoder = (
             partial(MismatchedDecoder, self.model.net)
             if mismatched_attention

@@ -5,17 +5,29 @@ from typing import Annotated
 from msgspec import Meta
 
 from refgame_agents.base import Speaker
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, GuidedDecoding
 from refgame_agents.guidance.fitting import lexicon_of
+from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
-from refgame_agents.guidance.voice import BEAMS, GUIDANCE, SENSE, Voice
+from refgame_agents.guidance.search import Guide
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.settings import Size, Weight
+from refgame_agents.training.captioner import PretrainedLanguageModel
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.views import SpeakerView
 
 
 class GuidedSpeaker(Speaker):
-    """Ours: learns which words work on its listener, and searches for a sentence that uses them."""
+    """Ours: learns which words work on its listener, and searches for a sentence that uses them.
+
+    Args:
+        kit: Gives the language model, which decides what there is to learn about a listener.
+        guidance: The weight of being understood by this listener, against fluency.
+        sense: The weight of being understood by anyone.
+        beams: The width of the search.
+        choices: How many of the listener's choices it sees. By default the run's budget; without
+            one, 2,000 with the pretrained language model, and else one for each training round.
+    """
 
     def __init__(
         self,
@@ -25,15 +37,17 @@ class GuidedSpeaker(Speaker):
         beams: Size = BEAMS,
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:
-        """By default it sees the run's budget of `choices`, or one for each training round."""
         super().__init__(kit)
-        choices = choices or kit.settings.choices or len(kit.data("train"))
-        net = learn_listener(kit, self.practice_rounds(), choices)
-        self.lexicon = lexicon_of(kit.workbench, net)
-        self.voice = Voice(kit, guidance, sense, beams)
+        rounds, choices = self.practice_rounds(), choices or kit.settings.choices
+        if isinstance(kit.language_model, PretrainedLanguageModel):
+            self.guides = probe_listener(kit, rounds, choices or CHOICES).guides(guidance)
+        else:
+            net = learn_listener(kit, rounds, choices or len(kit.data("train")))
+            self.guides = [Guide(lexicon_of(kit.workbench, net), guidance)]
+        self.decoding = GuidedDecoding(kit, sense, beams)
 
     def practice_rounds(self) -> Rounds:
         return self.kit.data("train")
 
     def speak(self, view: SpeakerView) -> list[str]:
-        return self.voice.say(view, self.lexicon)
+        return self.decoding.say(view, self.guides)

@@ -31,7 +31,7 @@ class PpoSpeaker(Speaker):
     ) -> None:
         """With `path` it trains nothing, and plays a policy that was trained elsewhere."""
         super().__init__(kit)
-        self.model, self.top_p = kit.language_model.copy(), top_p
+        self.model, self.top_p = kit.language_model.trainable(), top_p
         if path:
             self.model.net, self.choices_seen = path.net_for(self.model), path.steps
             return

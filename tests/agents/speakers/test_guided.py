@@ -35,11 +35,12 @@ def test_a_lexicon_scores_as_its_network_does(zoo):
     torch.testing.assert_close(lexicon_of(bench, net).scores(tokens, images), expected)
 
 
-def test_a_wide_search_finds_the_best_of_all_utterances(zoo):
+@pytest.mark.parametrize("prior_weight", [0, 1])
+def test_a_wide_search_finds_the_best_of_all_utterances(zoo, prior_weight):
     model, words = zoo.language_model, len(SPECIALS) + 5
     view = SpeakerView(zoo.dataset.gallery, some_rounds(zoo, 4))
     sense = common_sense(zoo.speaker("baseline").kit)
-    lexicon = Lexicon(sense.loudness[:words], sense.fit[:words] * 10)
+    lexicon = Lexicon(sense.weights[:words], sense.words[:words] * 10, sense.pictures, prior_weight)
     found = search(model, view, [Guide(lexicon, 3)], Search(99, 2, 3, word_bonus=2))
 
     spoken = range(len(SPECIALS), words)
@@ -84,7 +85,7 @@ def test_online_finds_out_who_listens_and_forgets_on_reset(zoo):
     view = speaker.kit.view(some_rounds(zoo, 20))
     at_first = speaker.speak(view)
     learn(speaker, zoo.listener("outdoor"), rounds, batch=5)
-    assert zoo.dataset.domains[speaker.belief.argmax()] == "outdoor"
+    assert zoo.dataset.domains[speaker.belief.chances.argmax()] == "outdoor"
     speaker.reset()
     assert speaker.speak(view) == at_first
 
@@ -110,7 +111,7 @@ def test_online_improves_with_a_listener_that_it_never_met(zoo):
         practice[np.random.default_rng(0).permutation(len(practice))[:1500]],
         100,
     )
-    assert speaker.belief.argmax() == len(zoo.dataset.domains)
+    assert speaker.belief.chances.argmax() == len(zoo.dataset.domains)
     assert success(zoo, speaker, Contrary(), rounds) > before + 0.2
 
 

@@ -1,0 +1,191 @@
+"""The pretrained language model: its vocabulary, and its training on the dataset's utterances."""
+
+import math
+from functools import partial
+from importlib.resources import files
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from refgame_agents.language_model import LanguageModel
+from refgame_agents.models.captioner import CaptionDecoder, CaptionerNet, CaptionPlan
+from refgame_agents.models.layers import trim
+from refgame_agents.models.speaker import with_end
+from refgame_agents.pretrained.dual_encoder import DualEncoder
+from refgame_agents.pretrained.hub import ModelName
+from refgame_agents.training.fit import Examples, fit
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
+from refgame_env.data.dataset import TEST_SPLITS, Dataset
+from refgame_env.game.rounds import Rounds
+from refgame_env.game.views import SpeakerView
+from refgame_env.game.vocabulary import PAD, SPECIALS, UNK, Vocabulary, count_words
+
+if TYPE_CHECKING:
+    from refgame_agents.kit import Kit
+
+COMMON_WORDS = 1536
+"""It speaks with this many of the dataset's tokens, and the everyday words."""
+
+_LIST = files("refgame_agents.pretrained").joinpath("everyday_words.txt").read_text("utf-8")
+EVERYDAY_WORDS = [word for line in _LIST.splitlines() if line[0] != "#" for word in line.split()]
+
+_SHARE_IF_ENGLISH = 0.05
+"""Captions are taken to be in English if everyday words make up this much of them."""
+_SCENES_IF_WIDESPREAD = 3
+_USUAL_CONCRETENESS, _USES_TO_DEPART_FROM_IT = 0.8, 4
+_FEWEST_UPDATES, _MOST_ROUNDS_TO_VALIDATE = 200, 1024
+
+
+class PretrainedLanguageModel(LanguageModel):
+    """Describes any picture, among any number of others, through a pretrained image-text model.
+
+    `features` [N, E] are that model's embeddings of the pictures, and `net.vectors` [V, E] of
+    the words, scaled so that their products, the fits, have a standard deviation of 1.
+    `vocabulary` starts with the dataset's commonest words, under the same ids.
+    `counts_by_domain` [D, V] is how often each domain's training utterances use each word.
+    """
+
+    net: CaptionerNet
+
+    def __init__(
+        self, kit: "Kit", net: CaptionerNet, features: Tensor, vocabulary: Vocabulary
+    ) -> None:
+        super().__init__(kit, net, features)
+        self.vocabulary, self._datasets_vocabulary = vocabulary, kit.vocabulary
+        said = (count_words(kit.human_utterances(kit.data("train", d))) for d in kit.domains)
+        self.counts_by_domain = np.array([[n[word] for word in vocabulary.words] for n in said])
+
+    def encode(self, view: SpeakerView) -> CaptionPlan:
+        targets = torch.tensor(view.rounds.target_image, device=self.device)
+        return CaptionPlan(self.features[targets].to(self.net.vectors.dtype))
+
+    def decoder(self, plan: CaptionPlan, words: int | None = None) -> CaptionDecoder:
+        return self.net.start(plan, words)
+
+    def score(self, plan: CaptionPlan, tokens: Tensor) -> Tensor:
+        """Words outside its vocabulary are read, but not scored."""
+        tokens = tokens.where(tokens < len(self.net.counts), UNK)
+        return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
+
+    def trainable(self) -> Self:
+        """It keeps to the dataset's words, as an environment's actions can spell no others."""
+        twin = super().trainable()
+        twin.vocabulary = self._datasets_vocabulary
+        twin.net = twin.net.with_first_words(min(len(twin.vocabulary), COMMON_WORDS))
+        return twin
+
+
+def tests_on_new_photos(dataset: Dataset) -> bool:
+    """Whether most targets of its first test split are photos that training never had as one."""
+    tests = [split for split in TEST_SPLITS if split in dataset.splits]
+    if not (tests and "train" in dataset.splits and dataset.gallery.encoder):
+        return False
+    tested, trained = (dataset.split(split).target_image for split in (tests[0], "train"))
+    return bool(np.isin(tested, trained).mean() < 0.5)
+
+
+def captioner_key(kit: "Kit") -> str | None:
+    size = kit.settings.captioner
+    return stage_key(kit, __name__, size, repr(ModelName(size.model)), EVERYDAY_WORDS)
+
+
+def trained_captioner(kit: "Kit") -> PretrainedLanguageModel:
+    bench, size = kit.workbench, kit.settings.captioner
+    encoder = DualEncoder(size.model, bench.device, bench.trains_in_bfloat16)
+    features = bench.tensor(encoder.pictures(kit.gallery))
+    trained_on = np.unique(bench.dataset.split("train").images)
+    features -= features[trained_on].mean(dim=0)
+    features /= features[trained_on].std() + 1e-12
+
+    vocabulary = _vocabulary(kit)
+    widths = features.shape[1], size.embedding, size.hidden
+    make = partial(CaptionerNet, len(vocabulary), *widths, size.dropout)
+    train = partial(_train, kit, encoder, vocabulary, features)
+    net = load_or_train(kit, "captioner", captioner_key(kit), make, train)
+    return PretrainedLanguageModel(kit, net, features, vocabulary)
+
+
+def _vocabulary(kit: "Kit") -> Vocabulary:
+    words = kit.vocabulary.words[len(SPECIALS) : COMMON_WORDS]
+    counts = count_words(kit.human_utterances(kit.data("train")))
+    is_english = sum(counts[word] for word in EVERYDAY_WORDS) >= _SHARE_IF_ENGLISH * counts.total()
+    return Vocabulary(dict.fromkeys([*words, *EVERYDAY_WORDS * is_english]))
+
+
+def _train(
+    kit: "Kit", encoder: DualEncoder, vocabulary: Vocabulary, features: Tensor, net: CaptionerNet
+) -> Curve:
+    bench, size, rounds = kit.workbench, kit.settings.captioner, kit.data("train")
+
+    def examples_of(rounds: Rounds) -> Examples:
+        tokens = with_end(bench.tensor(vocabulary.encode(kit.human_utterances(rounds))))
+        targets = bench.tensor(rounds.target_image)
+        return {"tokens": tokens, "target": targets, "length": (tokens != PAD).sum(dim=1)}
+
+    examples, scenes = examples_of(rounds), _scenes(rounds)
+    tokens = examples["tokens"].cpu().numpy()
+    rows, places = np.nonzero(tokens != PAD)
+    uses = np.ones(len(rows), np.float32), (scenes[rows], tokens[rows, places])
+    counts = csr_array(uses, shape=(scenes.max() + 1, len(vocabulary)))
+
+    words = vocabulary.words[len(SPECIALS) :]
+    vectors = encoder.words(words) - encoder.word_centre(kit.vocabulary)
+    net.vectors[len(SPECIALS) :] = bench.tensor(vectors)
+    net.vectors /= (features[examples["target"].unique()[:1024]] @ net.vectors.T).std() + 1e-12
+    net.counts.copy_(bench.tensor(counts.sum(axis=0)))
+    net.is_everyday.copy_(bench.tensor(np.isin(vocabulary.words, EVERYDAY_WORDS)))
+    net.is_widespread.copy_(bench.tensor((counts > 0).sum(axis=0) >= _SCENES_IF_WIDESPREAD))
+    net.concreteness.copy_(_concreteness(net, features, examples))
+
+    def log_likelihood(batch: Examples) -> Tensor:
+        others = None
+        if "scene" in batch:  # its own scene's counts would give away what only fits can tell later
+            others = net.counts - bench.tensor(counts[batch["scene"].cpu().numpy()].toarray())
+        plan = CaptionPlan(features[batch["target"]])
+        return net.log_probs(plan, trim(batch["tokens"]), others).sum(dim=1) / mean_length
+
+    def loss(batch: Examples) -> Tensor:
+        return -log_likelihood(batch).mean()
+
+    examples["scene"], mean_length = bench.tensor(scenes), len(rows) / len(rounds)
+    held_out = kit.data("val")
+    validation = examples_of(held_out[held_out.keys.argsort()[:_MOST_ROUNDS_TO_VALIDATE]])
+    batches = math.ceil(len(rounds) / size.batch_size)
+    size = replace(size, epochs=max(size.epochs, math.ceil(_FEWEST_UPDATES / batches)))
+    curve = fit(kit, net, size, "the speaker", lambda _: examples, validation, loss, log_likelihood)
+    net.is_trained.fill_(1)
+    return curve
+
+
+def _scenes(rounds: Rounds) -> NDArray[np.int64]:
+    """[B] a number shared by rounds whose pictures are linked by appearing together.
+
+    Where most are linked, as when distractors are drawn at random, each target is its own scene.
+    """
+    images, count = rounds.images, rounds.images.max() + 1
+    links = images[:, :1].repeat(images.shape[1]), images.ravel()
+    together = coo_array((np.ones(images.size), links), shape=(count, count))
+    scenes = connected_components(together, directed=False)[1][rounds.target_image]
+    is_mostly_one = np.bincount(scenes).max() >= len(rounds) / _SCENES_IF_WIDESPREAD
+    return rounds.target_image if is_mostly_one else scenes.astype(np.int64)
+
+
+def _concreteness(net: CaptionerNet, features: Tensor, examples: Examples) -> Tensor:
+    """[V] each word's mean fit to the targets that it was said of, kept within 0 and 1."""
+    total = torch.zeros_like(net.counts)
+    for tokens, targets in zip(
+        *(examples[c].split(1024) for c in ("tokens", "target")), strict=True
+    ):
+        total.index_add_(
+            0, tokens.flatten(), net.fits(features[targets]).gather(1, tokens).flatten()
+        )
+    prior = _USES_TO_DEPART_FROM_IT
+    mean = (total + prior * _USUAL_CONCRETENESS) / (net.counts + prior)
+    mean[: len(SPECIALS)] = 0
+    return mean.clamp(0, 1)
