@@ -7,7 +7,7 @@ from common import outside, parser, scoring_rounds, wins
 from variants import SameSimulatorRerank, SameSimulatorRsa, WithholdingSpeaker, is_withheld
 
 from refgame_agents import Zoo
-from refgame_agents.guidance.voice import BEAMS, GUIDANCE
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE
 from refgame_env import rules
 from refgame_experiments.drift.bystander import Bystander
 from refgame_experiments.table import Table

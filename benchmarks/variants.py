@@ -46,13 +46,13 @@ class _GuidedSimulator:
 
     def __init__(self, kit: SpeakerKit) -> None:
         self.bench = kit.workbench
-        self.lexicon: Lexicon = GuidedSpeaker(kit).lexicon
+        self.lexicon: Lexicon = GuidedSpeaker(kit).guides[0].lexicon
 
     def look(self, view: SpeakerView) -> _Candidates:
         return _Candidates(self.bench.tensor(view.images))
 
     def alternatives(self, scene: _Candidates, tokens: Tensor) -> Tensor:
-        known = tokens.where(tokens < len(self.lexicon.loudness), UNK).flatten(0, 1)
+        known = tokens.where(tokens < len(self.lexicon.weights), UNK).flatten(0, 1)
         scores = self.lexicon.scores(known, scene.images.repeat_interleave(tokens.shape[1], dim=0))
         return (
             scores.softmax(dim=1).mean(dim=2).clamp(min=1e-9).log().unflatten(0, tokens.shape[:2])

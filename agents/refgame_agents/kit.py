@@ -12,6 +12,7 @@ from torch import nn
 
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.simulator import Simulator
+from refgame_agents.training.captioner import captioner_key, trained_captioner
 from refgame_agents.training.lstm import lstm_key, trained_lstm
 from refgame_agents.training.simulator import trained_simulator
 from refgame_agents.training.stages import Net, Stage, load_or_train, stage_key
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from refgame_agents.base import Listener
     from refgame_agents.loading.loader import AgentSpec, ListenerSpec
     from refgame_agents.zoo import Zoo
+
+_LANGUAGE_MODELS = {"lstm": trained_lstm, "pretrained": trained_captioner}
+_LANGUAGE_MODEL_KEYS = {"lstm": lstm_key, "pretrained": captioner_key}
 
 
 class Kit:
@@ -80,7 +84,7 @@ class Kit:
     @cached_property
     def language_model(self) -> LanguageModel:
         """A frozen copy of the one that the built-in speakers speak with."""
-        model, kit = self._zoo.shared(trained_lstm)
+        model, kit = self._zoo.shared(_LANGUAGE_MODELS[self.settings.language_model])
         own = model.copy()
         self.stages |= kit.stages
         self.networks |= {k: own.net if v is model.net else v for k, v in kit.networks.items()}
@@ -89,7 +93,8 @@ class Kit:
     @property
     def language_model_key(self) -> str:
         """Stands in a cache key for all that decides what the language model says."""
-        return digest(lstm_key(Kit(self._zoo)), self.settings.top_p, self.settings.precision)
+        key = _LANGUAGE_MODEL_KEYS[self.settings.language_model](Kit(self._zoo))
+        return digest(key, self.settings.top_p, self.settings.precision)
 
     def listener(self, agent: "AgentSpec[Listener] | str") -> "Listener":
         """A listener for this one to build on, of the same domain and seed. It is not shared."""

@@ -3,7 +3,7 @@
 from os import PathLike
 from typing import Any
 
-from refgame_agents.settings import Network, Settings, Steering, WordNetwork, override
+from refgame_agents.settings import Captioner, Network, Settings, Steering, WordNetwork, override
 from refgame_env.data import DEFAULT_ENCODER, GENERATED
 from refgame_env.support.errors import require_one_of
 
@@ -19,6 +19,9 @@ _DEFAULT = Settings(
     projection=256,
     precision="mixed",
     top_p=0.9,
+    language_model="auto",
+    captioner=Captioner(model="google/siglip2-base-patch16-224", embedding=64, hidden=128,
+                        dropout=0.1, learning_rate=1e-2, batch_size=96, epochs=3, **_ONE_CYCLE),
     speaker=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.1,
                         learning_rate=3e-3, batch_size=64, epochs=5, **_ONE_CYCLE),
     listener=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.2,
@@ -35,6 +38,8 @@ _PAPER = Settings(  # Table 4 and appendix A
     projection=0,
     precision="float32",
     top_p=0.9,
+    language_model="lstm",
+    captioner=_DEFAULT.captioner,  # not the paper's
     speaker=WordNetwork(embedding=1024, hidden=512, attention=512, dropout=0.3,
                         learning_rate=1e-4, batch_size=3, **_ADAM),
     listener=WordNetwork(embedding=768, hidden=512, attention=512, dropout=0.2,
@@ -59,7 +64,9 @@ def _widths(width: int) -> dict[str, Any]:
 
 _SHAPES = _widths(64) | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
 _QUICK = (
-    _widths(32) | _every_network(epochs=1, learning_rate=1e-2, dropout=0) | {"steering.steps": 6}
+    _widths(32)
+    | _every_network(epochs=1, learning_rate=1e-2, dropout=0)
+    | {"steering.steps": 6, "captioner.epochs": 1}
 )
 
 

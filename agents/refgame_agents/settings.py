@@ -37,6 +37,16 @@ class WordNetwork(Network, frozen=True):
     embedding: Width
 
 
+class Captioner(Training, frozen=True):
+    """The network of `language_model=pretrained`."""
+
+    model: str
+    """The CLIP-family model that it sees through."""
+    embedding: Width
+    hidden: Width
+    dropout: Annotated[float, Meta(ge=0, lt=1)]
+
+
 class ContextualNetwork(Training, frozen=True):
     embedding: Width
     hidden: Width
@@ -58,7 +68,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The nucleus that the speaker samples from. 0 is greedy decoding."""
     choices: Size | None = None
     """How many of a listener's choices a speaker may learn from. None leaves it to each speaker."""
+    language_model: Literal["auto", "lstm", "pretrained"]
+    """What speakers speak with. "auto" is "pretrained" where the tests show new photos."""
     speaker: WordNetwork
+    captioner: Captioner
     listener: WordNetwork
     simulator: Network
     """Its embeddings share a layer with h0, so they are `speaker.hidden` wide."""

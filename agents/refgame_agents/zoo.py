@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from refgame_agents.base import Listener, Speaker
+from refgame_agents.base import Listener, Speaker, require_pictures
 from refgame_agents.kit import Kit, SpeakerKit
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.loading.catalog import LISTENERS
@@ -20,6 +20,7 @@ from refgame_agents.loading.names import parse_name
 from refgame_agents.loading.saved import SavedAgent
 from refgame_agents.presets import preset as load_preset
 from refgame_agents.settings import override
+from refgame_agents.training.captioner import tests_on_new_photos
 from refgame_agents.training.stages import Stage, stage_key
 from refgame_agents.workbench import Workbench
 from refgame_env import rules
@@ -68,6 +69,11 @@ class Zoo:
         if not isinstance(dataset, Dataset):
             dataset = load_dataset(dataset, self.settings.encoder, device)
         self.dataset = dataset
+        if self.settings.language_model == "auto":
+            chosen = "pretrained" if tests_on_new_photos(dataset) else "lstm"
+            self.settings = override(self.settings, {"language_model": chosen})
+        if self.settings.language_model == "pretrained":
+            require_pictures("language_model=pretrained", dataset.gallery)
         self.seed = require_integer("seed", seed, least=0)
         self.device = resolve_device(device)
         self.workbench = self.new_workbench()

@@ -66,7 +66,7 @@ def test_other_practice_rounds_are_not_served_the_usual_lexicon():
             return replace(rounds, target=(rounds.target + 1) % 3)
 
     usual, mirrored = (tiny_zoo().speaker(name, "sea") for name in ("guided", Mirrored))
-    assert not all(map(torch.equal, usual.lexicon, mirrored.lexicon))
+    assert not torch.equal(usual.guides[0].lexicon.words, mirrored.guides[0].lexicon.words)
 
 
 def test_equal_settings_and_options_have_equal_keys(empty_home):

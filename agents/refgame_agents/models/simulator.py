@@ -1,12 +1,13 @@
 """The two-stream simulator (section 5.3 and appendix A.3), and any simulator in a speaker's use."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
 from refgame_agents.language_model import LanguageModel
+from refgame_agents.models.fit_simulator import FitSimulatorNet
 from refgame_agents.models.layers import (
     CandidateScorer,
     WordPooling,
@@ -64,6 +65,9 @@ class SimulatorNet(nn.Module):
         return self.mix(heard * context).relu()
 
 
+AnySimulatorNet = SimulatorNet | ListenerNet | FitSimulatorNet
+
+
 class Simulator:
     """Predicts a listener's choice: the softmax of its scores is its belief.
 
@@ -71,19 +75,19 @@ class Simulator:
     the h0 behind a text.
     """
 
-    def __init__(
-        self, bench: Workbench, model: LanguageModel, net: SimulatorNet | ListenerNet
-    ) -> None:
+    def __init__(self, bench: Workbench, model: LanguageModel, net: AnySimulatorNet) -> None:
         self._bench, self._model = bench, model
-        self.net = net
+        self.net: Any = net
+        self.text_only = getattr(net, "text_only", isinstance(net, ListenerNet))
 
     def look(self, view: SpeakerView) -> Scene:
         """The work that depends on the pictures alone, to reuse for many utterances."""
-        return self.net.look(self._bench.pictures(view.images))
+        features = self._model.features[self._bench.tensor(view.images)]
+        return self.net.look(features.to(self._bench.dtype))
 
     def __call__(self, scene: Scene, tokens: Tensor, h0: Tensor | None = None) -> Tensor:
         """Scores [B, K] for tokens [B, T]. Only a two-stream simulator reads h0 [B, H]."""
-        if isinstance(self.net, ListenerNet):
+        if self.text_only:
             return self.net(scene, tokens)
 
         def scores(tokens: Tensor, h0: Tensor, *seen: Tensor) -> list[Tensor]:
@@ -94,15 +98,15 @@ class Simulator:
 
     def scores(self, view: SpeakerView, texts: Sequence[str]) -> Tensor:
         """Scores [B, K] for one text per round, with the unsteered h0."""
-        h0 = None if isinstance(self.net, ListenerNet) else self._model.encode(view).h0
-        return self(self.look(view), self._bench.tokens(texts), h0)
+        h0 = None if self.text_only else self._model.encode(view).h0
+        return self(self.look(view), self._model.tokens(texts), h0)
 
     def alternatives(self, scene: Scene, tokens: Tensor) -> Tensor:
         """A text-only simulator's scores [B, N, K] for N utterances per round [B, N, T].
 
         A word means the same in all of a round's utterances, so each is weighed once.
         """
-        if not isinstance(self.net, ListenerNet):
+        if not self.text_only:
             raise RefgameError("alternatives needs kit.simulator(text_only=True)")
         ordered, order = tokens.flatten(1).sort(dim=1)
         rank = (ordered.diff(dim=1, prepend=ordered[:, :1]) != 0).cumsum(dim=1)

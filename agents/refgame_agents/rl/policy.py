@@ -63,9 +63,10 @@ class LanguageModelPolicy(BasePolicy):
         self._precision = model.precision if model else "mixed"
         self.register_buffer("format", torch.tensor(FORMAT))
         if model:
+            model = model.trainable()
             if action_space != MultiDiscrete([len(model.vocabulary)] * model.max_tokens):
                 raise RefgameError("this policy needs a speaker's environment on its own dataset")
-            self._start_from(model.trainable().net, model.features)
+            self._start_from(model.net, model.features)
 
     def _start_from(self, net: nn.Module, features: Tensor) -> None:
         self.pretrained: Any = copy.deepcopy(net).float().requires_grad_(False)

@@ -1,16 +1,20 @@
 """Training a simulator to predict a listener's choices on the speaker's own utterances."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
 from msgspec.structs import replace
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import cross_entropy, embedding, pad
 
+from refgame_agents.models.fit_simulator import FitSimulatorNet
 from refgame_agents.models.listener import ListenerNet
-from refgame_agents.models.simulator import SimulatorNet
-from refgame_agents.training.fit import Examples, fit_chooser
+from refgame_agents.models.simulator import AnySimulatorNet, SimulatorNet
+from refgame_agents.settings import Training
+from refgame_agents.training.captioner import PretrainedLanguageModel
+from refgame_agents.training.fit import Examples, fit, fit_chooser
 from refgame_agents.training.stages import Curve, stage_key
 from refgame_env.game.randomness import derive, derive_seed
 from refgame_env.game.rounds import Rounds
@@ -25,32 +29,60 @@ if TYPE_CHECKING:
 
 _BATCH = 512
 _SHARE_TO_VALIDATE = 0.15
+_FIT_BATCHES = 32
 
 
-def trained_simulator(kit: "SpeakerKit", text_only: bool) -> SimulatorNet | ListenerNet:
+def trained_simulator(kit: "SpeakerKit", text_only: bool) -> AnySimulatorNet:
     """It asks once about each training and validation round, or as many as the budget allows."""
     bench, settings = kit.workbench, kit.settings
     size = settings.text_simulator if text_only else settings.simulator
 
-    def make() -> SimulatorNet | ListenerNet:
+    def make() -> AnySimulatorNet:
+        if isinstance(model := kit.language_model, PretrainedLanguageModel):
+            return FitSimulatorNet(model.net, bench.tensor(model.counts_by_domain), text_only)
         if text_only:
             return ListenerNet(*bench.shape, settings.text_simulator)
-        h0 = kit.language_model.encode(kit.view(bench.dataset.rounds[0])).h0
+        h0 = model.encode(kit.view(bench.dataset.rounds[0])).h0
         return SimulatorNet(*bench.shape, h0.shape[1], settings.simulator)
 
-    def train(net: SimulatorNet | ListenerNet) -> Curve:
+    def train(net: AnySimulatorNet) -> Curve:
+        features = kit.language_model.features
+
         def scores(batch: Examples) -> Tensor:
             h0 = () if text_only else (batch["h0"],)
-            return net(net.look(bench.look_up(batch["images"])), batch["tokens"], *h0)
+            return net(net.look(embedding(batch["images"], features)), batch["tokens"], *h0)
 
         training, validation = (_observe(kit, rounds) for rounds in _practice_rounds(kit))
         # Fewer choices get more epochs: a small budget should cost data, and not updates too.
         share = len(training["label"]) / len(bench.dataset.split("train"))
         schedule = replace(size, epochs=math.ceil(size.epochs / math.sqrt(share)))
         description = f"the {kit.audience or 'general'} {'text ' * text_only}simulator"
+        if isinstance(net, FitSimulatorNet):
+            return _fit_words(kit, net, size, description, training, validation, scores)
         return fit_chooser(kit, net, schedule, description, lambda _: training, validation, scores)
 
     return kit.trained("text-simulator" if text_only else "simulator", __name__, size, make, train)
+
+
+def _fit_words(
+    kit: "SpeakerKit",
+    net: FitSimulatorNet,
+    size: Training,
+    description: str,
+    training: Examples,
+    validation: Examples,
+    scores: Callable[[Examples], Tensor],
+) -> Curve:
+    """As many updates for any budget, judged by likelihood: its accuracy hardly moves."""
+
+    def log_likelihood(batch: Examples) -> Tensor:
+        return -cross_entropy(scores(batch), batch["label"], reduction="none")
+
+    def loss(batch: Examples) -> Tensor:
+        return -log_likelihood(batch).mean()
+
+    size = replace(size, batch_size=math.ceil(len(training["label"]) / _FIT_BATCHES))
+    return fit(kit, net, size, description, lambda _: training, validation, loss, log_likelihood)
 
 
 def _practice_rounds(kit: "SpeakerKit") -> list[Rounds]:
