@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from refgame_agents.presets import preset
 from refgame_agents.settings import Settings, flatten
 from refgame_env.data import dataset_folder, load_dataset
 from refgame_env.data.dataset import Dataset
@@ -56,8 +57,11 @@ class Run:
         """What plays the run again, on this run's `device`, whatever the presets are today."""
         if "benchmark" not in self.results:
             raise RefgameError(f"{self.folder} was not written by `refgame benchmark`")
-        settings = flatten(msgspec.convert(self.results["settings"], Settings))
         config = Benchmark(**self.results["benchmark"])
+        # A setting that is newer than the run had no part in it. Such runs spoke with the LSTM.
+        newer = msgspec.to_builtins(preset(config.preset, config.dataset))
+        stored = newer | {"language_model": "lstm"} | self.results["settings"]
+        settings = flatten(msgspec.convert(stored, Settings))
         return replace(config, overrides=settings, device=self.device)
 
     @property

@@ -1,7 +1,9 @@
 """Labels, budgets, columns and games, and what a run says of itself: its flags and provenance."""
 
+from pathlib import Path
 from statistics import fmean
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -200,3 +202,11 @@ def test_cached_results_say_what_made_them_and_keep_their_curves(play, empty_hom
     again = play("audience-aware", device="cuda:1").results
     assert (again["benchmark"]["device"], again["device"]) == ("cuda:1", "cpu")
     assert again["stages"] == stages
+
+
+def test_a_run_of_the_first_release_keeps_its_settings_and_its_lstm():
+    run = Run(Path(__file__).parents[1] / "fixtures/format_1_run")
+    stored, settings = run.results["settings"], run.zoo(0).settings
+    assert "language_model" not in stored and run.config.overrides["language_model"] == "lstm"
+    assert {name: msgspec.to_builtins(getattr(settings, name)) for name in stored} == stored
+    assert (run.transfer, run.stages) == ({}, [])
