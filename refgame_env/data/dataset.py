@@ -168,8 +168,8 @@ class Dataset:
             return SPLIT_ALIASES[name]
         if name in LEARNING_SPLITS and name not in self.splits:
             raise RefgameError(
-                f"{self.name} has no {name} rounds, so nothing can be trained on it; choose agents "
-                "that need no training, as in --speakers human --listener clip"
+                f"{self.name} has no {name} rounds, only {' and '.join(self.splits)}; play those, "
+                "with agents that need no training, as in --speakers human --listener clip"
             )
         require_one_of("split", name, self.splits)
         return name

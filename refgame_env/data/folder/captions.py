@@ -31,9 +31,11 @@ _LABELS = ("domain", "split", "chain")
 _BOOKKEEPING = re.compile(
     "(image|img|sent|coco)?ids?|license|height|width|(coco|flickr)url|datecaptured|commentnumber|"
 )
+_FLICKR_NAME = r'"?([^\t\n]+?)#\d+"? *\t'
 _FLICKR_HEADER = re.compile(r"image_name\| *comment_number\| *comment,*")
 # Their quotes are words, and one line of Flickr30k has spaces in place of its second bar.
-_FLICKR_LINE = re.compile(r"([^\t]+?)#\d+\t(.*)|([^|]+)\| *\d+(?:\||  )(.*?),*")
+_FLICKR_LINE = re.compile(rf"{_FLICKR_NAME}([^\t]*)\t*|([^|]+)\| *\d+(?:\||  )(.*?),*")
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )((?:[^"]|"")*)"')
 _LIST = re.compile(r"""\[\s*['"]|\[[\d\s]*,[\d\s,]*]$|\[]$|\(['"].*['"], ?['"].*['"]\)$""")
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
@@ -85,12 +87,12 @@ class CaptionReader:
         self._folder = file.rpartition("/")[0]
 
     def read(self, text: str) -> Iterator[Caption]:
-        first_line = text[:2000].lstrip().partition("\n")[0].rstrip()
         if self._file.lower().endswith(".jsonl"):
             return self._from_objects(self._json_lines(text))
         if self._file.lower().endswith(".json"):
             return self._from_objects(self._json_document(text))
-        if _FLICKR_HEADER.fullmatch(first_line) or re.match(r"[^\t]+#\d+\t", first_line):
+        start = text[:2000].lstrip()
+        if _FLICKR_HEADER.match(start) or re.match(_FLICKR_NAME, start):
             return self._flickr(text)
         return self._table(text)
 
@@ -114,7 +116,9 @@ class CaptionReader:
     def _flickr(self, text: str) -> Iterator[Caption]:
         for place, line in self._lines(text):
             if match := _FLICKR_LINE.fullmatch(line.rstrip(" ")):
-                name, caption = match[1] or match[3], match[2] or match[4] or ""
+                name, caption = (match[1] or match[3]).strip(), match[2] or match[4] or ""
+                if inner := _QUOTED_BY_A_SPREADSHEET.fullmatch(caption):
+                    caption = inner[1].replace('""', '"')
                 if name.endswith(".jpg.1"):  # a slip in Flickr8k, which has no such photo
                     self._diagnostics.notes.append(f"Left out: a caption of {quoted(name)}.")
                 else:

@@ -93,6 +93,14 @@ LAYOUTS = {
         {"results_20130124.token": each(SPLIT_OF, "{p}.png#{n}\t{text}")}
         | lists("{split}.txt", "{}"),
     ),
+    "flickr30k, through a spreadsheet": (
+        "{split}/{p}.png",
+        {
+            "captions.tsv": as_csv(
+                [{0: f"{p}.png#0", 1: t} for p in SPLIT_OF for t in said(p)], "\t"
+            )[4:]
+        },
+    ),
     "flickr30k, with bars": (
         "flickr30k_images/{p}.png",
         {

@@ -123,7 +123,7 @@ def test_test_rows_alone_play_if_nothing_needs_training(tmp_path, capsys, tiny_c
     assert len(read_run(tmp_path / "run")[0]) == 48
     for needy in (listener, "--speakers=baseline"), ("--speakers=human",):
         status, _, err = run_command(capsys, *command[:-1], tmp_path / "other", *needy)
-        assert status == 2 and "nothing can be trained" in err
+        assert status == 2 and "agents that need no training" in err
 
 
 def test_the_data_command_summarises_or_lists_the_problems(tmp_path, capsys):
