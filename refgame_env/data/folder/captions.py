@@ -64,7 +64,7 @@ class _Columns:
         self.distractors = find_column(names, [r"distractors?\d*"])
         self.folder = [i for i in find_column(names, ["filepath"]) if i not in self.image]
         used = {*self.image, *self.utterances, *self.labels.values(), *self.distractors}
-        self.checked = used - {*self.utterances, self.labels.get("chain")}
+        self.checked = {*self.image, *self.distractors, *find_column(names, ["split"])}
         self.repeated = sorted({names[i] for i in used if names.count(names[i]) > 1})
         self.extras = {
             header[i].strip(): i

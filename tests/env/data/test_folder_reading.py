@@ -173,6 +173,7 @@ def test_unquoted_commas_in_a_last_column_belong_to_the_caption(text, tmp_path):
         ("notes", "A dog, brown", ",fine"),
         ("notes", "A dog,brown,", ","),
         ("chain", "A dog, brown", ""),
+        ("domain,notes", "A dog, brown,birds", ",birds"),
         ("rating,notes", "A dog,brown,5", ",5"),
         ("", "A dog,train", ""),
     ],
