@@ -54,7 +54,7 @@ class Study:
 def test_the_describers_messages_are_the_utterance_and_the_choices_its_outcome(tmp_path):
     study = Study().trial(said=["tall", "matcher: red?", "yes, red"], chosen="b")
     study.trial("b", chosen=["timed_out"]).trial("c", chosen=["NA"]).trial(chosen=[])
-    study.trial(chosen="abaa", matchers="2;3;4;5", rep_num=2)
+    study.trial(chosen="abaa", matchers="2;3;4;5", rep_num=2.0, trial_id=5.0)
     dataset = load_dataset(study.save(tmp_path))
     assert dataset.utterances[0] == "tall yes, red"
     np.testing.assert_equal(dataset.human_correct, [0, 0, np.nan, np.nan, 0.75])
