@@ -118,7 +118,6 @@ class Dataset:
                 repetition=self._per_round("repetition", repetition, np.int64),
                 partner=chain_of if len(index) < len(chains) else None,
             )
-        self.game = self.rounds.game
 
     def _per_round(self, name: str, values: Sequence[object], dtype: type) -> NDArray[Any]:
         if len(values) != len(self.rounds):
