@@ -52,7 +52,7 @@ function showMenus(state) {
     setup[menu].selectedIndex = Math.max(names.indexOf(wanted[menu]), 0);
   }
   setup.role.value = state.setup?.role ?? wanted.role;
-  byId("domain-field").hidden = setup.domain.length === 1;
+  byId("domain-field").hidden = byId("about-domains").hidden = setup.domain.length === 1;
 }
 
 function explainMenus() {

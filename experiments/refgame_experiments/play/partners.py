@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from typing import Any
 
 from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loading.catalog import LISTENERS, SPEAKERS
@@ -61,7 +62,7 @@ def _first_partners(dataset: Dataset, in_games: bool) -> tuple[str, str]:
     )
 
 
-def _describe(role: type[Speaker] | type[Listener], name: str) -> str:
+def _describe(role: type[Any], name: str) -> str:
     """The glossary's sentence, which saves a slow import, or else the agent's own first line."""
     if sentence := (glossary.SPEAKERS if role is Speaker else glossary.LISTENERS).get(name):
         return sentence

@@ -52,7 +52,7 @@ function drawBoard(board, pictures, { target, choice, chooser, scores, onChoose 
   board.style.setProperty("--low-columns", Math.ceil(count / lowRows));
   board.style.setProperty("--columns", columns);
   board.style.setProperty("--rows", Math.ceil(count / columns));
-  board.style.setProperty("--narrow-columns", count <= 6 ? 2 : 3);
+  board.style.setProperty("--narrow-columns", count <= 6 && count !== 3 ? 2 : 3);
   board.replaceChildren(...pictures.map((picture, index) => {
     const tile = make(
       onChoose ? "button.tile" : "div.tile",
