@@ -99,7 +99,8 @@ def test_a_hundred_participants_at_once_lose_nothing_when_the_server_is_killed(s
 def test_a_request_that_stops_halfway_is_dropped(study, serve, monkeypatch):
     monkeypatch.setattr("refgame_experiments.play.server.IDLE_SECONDS", 1)
     with socket.create_connection(("127.0.0.1", serve(Study(study)).port), timeout=30) as line:
-        line.sendall(b"POST /api/look HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        line.sendall(b"POST /api/look HTTP/1.1\r\nHost: localhost\r\n")
+        line.sendall(b"Content-Type: application/json\r\nContent-Length: 9\r\n\r\n{")
         assert line.recv(1) == b""
 
 
