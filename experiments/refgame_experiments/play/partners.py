@@ -1,5 +1,6 @@
 """The agents that a person may play with. Each is built, and if need be trained, on first use."""
 
+import copy
 import inspect
 from collections.abc import Sequence
 from typing import Any
@@ -31,6 +32,9 @@ class Partners:
         if not speakers or not listeners:
             raise RefgameError("name at least one speaker and one listener")
         self.zoo = zoo
+        # A copy builds its own agents. What a listener learns from a person must not reach the
+        # speakers that practise with it, whose results are cached.
+        self._zoo_of_listeners = copy.copy(zoo)
         self.speakers = {name: _describe(Speaker, name) for name in speakers}
         self.listeners: dict[str, str] = {}
         self._listeners: dict[str, tuple[str, str | None]] = {}
@@ -42,7 +46,7 @@ class Partners:
         self._speakers: dict[tuple[str, str], Speaker] = {}
 
     def listener(self, label: str) -> Listener:
-        return self.zoo.listener(*self._listeners[label])
+        return self._zoo_of_listeners.listener(*self._listeners[label])
 
     def speaker(self, name: str, listener: str) -> Speaker:
         """A speaker made for that listener. It is kept, and so is what it learns in play."""

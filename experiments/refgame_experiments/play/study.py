@@ -3,15 +3,15 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from random import SystemRandom
 from typing import Annotated
 
-import filelock
 import msgspec
 
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.locks import locked
 from refgame_env.support.progress import note
 from refgame_experiments.play import codes, journal
 from refgame_experiments.play import study_files as files
@@ -160,10 +160,10 @@ class Study:
 @contextmanager
 def open_study(folder: Path) -> Iterator[Study]:
     """For this process alone: two servers would give two people the same row of the square."""
-    try:
-        # Not `.lock`, which `compare --out` would wait for if it were saving into this folder.
-        held = filelock.FileLock(folder / ".serving").acquire(blocking=False)
-    except filelock.Timeout:
-        raise RefgameError(f"another `refgame play` is serving the study in {folder}") from None
-    with held:
+    with ExitStack() as held:
+        try:
+            # Not `.lock`, which `compare --out` would wait for if it were saving into this folder.
+            held.enter_context(locked(folder / ".serving", wait=False))
+        except TimeoutError:
+            raise RefgameError(f"another `refgame play` is serving the study in {folder}") from None
         yield Study(folder)

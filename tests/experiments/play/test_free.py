@@ -72,6 +72,13 @@ def test_a_speaker_that_learns_observes_each_choice_once():
     assert 0 < won == player.state["won"] < 12
 
 
+def test_speakers_do_not_practise_with_the_listener_that_a_person_teaches():
+    partners = Partners(tiny_zoo(), ["human"], ["toys:Reader"])
+    taught = partners.listener("toys:Reader: farm")
+    assert taught is partners.listener("toys:Reader: farm")
+    assert taught is not partners.zoo.listener("toys:Reader", "farm")
+
+
 def test_trained_agents_play_both_ways():
     player = Player(["audience-aware", "online"], ["domain", "general"], tiny_zoo())
     assert [*player.partners.listeners] == ["domain: farm", "domain: sea", "general"]

@@ -14,6 +14,7 @@ from support import read_run, run_command
 from toys import SPEAKERS, copy_of_run, play_run, use_odd_dataset
 
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.locks import locked
 from refgame_experiments.comparison import compare
 from refgame_experiments.play.codes import read_code_list
 from refgame_experiments.play.design import balanced_row, prepare_study
@@ -67,7 +68,7 @@ def test_the_square_is_latin_and_balanced(size):
 
 
 def test_compare_can_save_into_a_study_that_is_being_served(study, capsys, monkeypatch):
-    monkeypatch.setattr(output, "FileLock", partial(output.FileLock, timeout=0))  # or it would hang
+    monkeypatch.setattr(output, "locked", partial(locked, wait=False))  # or it would hang
     with open_study(study):
         take_part(start(study), "a")
         assert run_command(capsys, "compare", study, "--out", study).status == 0
@@ -251,6 +252,14 @@ def test_a_format_1_study_goes_on(tmp_path):
     assert states[0]["trial"]["pictures"][0]["src"].startswith("data:image/webp;base64,UklGR")
     assert sorted(a.speaker for a in read_answers(study)) == ["audience-aware", "baseline"]
     assert read_answers(study)[1].candidates == trial["candidates"]
+
+
+def test_a_study_of_repeated_games_shows_first_repetitions(tmp_path):
+    run = play_run(tmp_path / "run", speakers=["toys:Scorekeeper"], seeds=1, repetitions=2)
+    prepare_study(tmp_path / "study", Design(str(run)))
+    items = [item for block in read_materials(tmp_path / "study").blocks for item in block.rounds]
+    rounds_before = {int(item.utterances["toys:Scorekeeper"].split()[-1]) for item in items}
+    assert rounds_before and max(rounds_before) < 6
 
 
 def test_a_dataset_without_pictures_shows_ids(tmp_path, monkeypatch):
