@@ -140,6 +140,5 @@ def _free_play(
     from refgame_experiments.play.partners import Partners
 
     zoo = Zoo(options.dataset, seed or 0, options.preset, options.device, options.overrides)
-    in_games = options.repetitions is not None or zoo.dataset.rounds.game is not None
-    partners = Partners(zoo, speakers, options.listeners, in_games)
+    partners = Partners(zoo, speakers, options.listeners, options.repetitions)
     yield FreePlay(partners, options.split, secrets.randbits(48), options.repetitions)

@@ -143,7 +143,8 @@ function wordsTable(words) {
     if (!movesScores) return make("tr.idle", name, Object.assign(make("td", "no effect"), { colSpan: 2 }));
     const bar = make(`span.pull.${gain < 0 ? "wrong" : "right"}`);
     bar.style.setProperty("--share", Math.abs(gain) / most);
-    return make("tr", name, make("td", bar), make("td", (gain < 0 ? "" : "+") + rounded(gain, most)));
+    const figure = (gain < 0 ? "" : "+") + rounded(gain, most);
+    return make("tr", name, make("td", bar), make("td", /[1-9]/.test(figure) ? figure : "≈ 0"));
   }));
 }
 

@@ -16,7 +16,7 @@ from refgame_experiments.render import glossary
 class Partners:
     """The menus of `speakers` and `listeners`, named as in the benchmark, and built by `zoo`.
 
-    None is every built-in, led by one that is good to start with, `in_games` or not.
+    None is every built-in, led by one that suits the dataset and any `repetitions`.
     """
 
     def __init__(
@@ -24,9 +24,9 @@ class Partners:
         zoo: Zoo,
         speakers: Sequence[str] | None = None,
         listeners: Sequence[str] | None = None,
-        in_games: bool = False,
+        repetitions: int | None = None,
     ) -> None:
-        first_speaker, first_listener = _first_partners(zoo.dataset, in_games)
+        first_speaker, first_listener = _first_partners(zoo.dataset, repetitions)
         speakers = [first_speaker, *SPEAKERS] if speakers is None else speakers
         listeners = [first_listener, *LISTENERS] if listeners is None else listeners
         if not speakers or not listeners:
@@ -56,14 +56,15 @@ class Partners:
         return self._speakers[name, listener]
 
 
-def _first_partners(dataset: Dataset, in_games: bool) -> tuple[str, str]:
-    """A listener of one domain would lose most rounds, whatever a newcomer said."""
-    if in_games and "convention" in SPEAKERS and "adaptive" in LISTENERS:
-        return "convention", "adaptive"
-    return (
-        "baseline",
-        "general" if dataset.default_listener == "domain" else dataset.default_listener,
-    )
+def _first_partners(dataset: Dataset, repetitions: int | None) -> tuple[str, str]:
+    """The speaker and the listener that show this kind of game best."""
+    speakers, listeners = ["baseline"], [dataset.default_listener]
+    if listeners == ["domain"]:  # it would lose most rounds, whatever a newcomer said
+        listeners = ["general"]
+    if repetitions or dataset.rounds.game is not None:
+        speakers.insert(0, "convention" if repetitions else "human")
+        listeners.insert(0, "adaptive")
+    return next(filter(SPEAKERS.get, speakers)), next(filter(LISTENERS.get, listeners), "general")
 
 
 def _describe(role: type[Any], name: str) -> str:

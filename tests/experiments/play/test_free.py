@@ -5,11 +5,11 @@ import socket
 
 import numpy as np
 import pytest
-from support import run_command, some_rounds, tiny_zoo
+from support import run_command, some_rounds, tiny_dataset, tiny_zoo
 from toys import Reader
 
 from refgame_agents import Zoo
-from refgame_env import Utterances, rules
+from refgame_env import Chain, Dataset, Mention, Utterances, rules
 from refgame_experiments.play.free import EVERY_DOMAIN, FreePlay
 from refgame_experiments.play.partners import Partners
 from refgame_experiments.play.server import create_app
@@ -70,6 +70,21 @@ def test_a_speaker_that_learns_observes_each_choice_once():
         won += player("choose", choice=0)["target"] == 1
         player("deal")
     assert 0 < won == player.state["won"] < 12
+
+
+def test_a_recorded_game_is_played_whole_and_in_order():
+    texts = ["the brown cow", "a pink pig", "pig", "cow"]
+    targets = zip(texts, [0, 1, 1, 0], strict=True)
+    mentions = [Mention(text, text, [0, 1, 2], target) for text, target in targets]
+    chains, gallery = [Chain("val", "farm", mentions)], tiny_dataset().gallery
+    dataset = Dataset("recorded", gallery, chains, "recorded", repetition=[1, 1, 2, 2])
+    player = Player(None, zoo=Zoo(dataset, preset="quick"))
+    heard = [player.begin("listen")["utterance"]]
+    while not player("choose", choice=0)["progress"]["byPicture"]:
+        heard.append(player("deal")["utterance"])
+    assert heard == texts
+    assert [row[2:] for row in player.state["progress"]["byRepetition"]] == [[2, 3], [2, 1]]
+    assert player("deal")["progress"]["round"] == 1
 
 
 def test_speakers_do_not_practise_with_the_listener_that_a_person_teaches():
