@@ -17,7 +17,7 @@ async function act(action, message, news) {
   isBusy = true;
   holdInput();
   const slow = setTimeout(showNotice, PATIENCE_MS, WAITING);
-  const { role } = chosenSetup();
+  const before = chosenSetup();
   let state;
   try {
     state = await send(action, { turn: game.turn, ...message });
@@ -29,15 +29,13 @@ async function act(action, message, news) {
   clearTimeout(slow);
   isBusy = false;
 
-  const newRole = setup.role.value !== role && setup.role.value; // chosen while the server worked
+  const meanwhile = Object.entries(chosenSetup()).filter(([name, value]) => value !== before[name]);
   if (state) show(state);
-  else if (game.setup) {
-    setup.role.value = game.setup.role;
-    explainMenus();
-  }
+  else if (game.setup) setup.role.value = game.setup.role;
+  for (const [name, value] of meanwhile) setup[name].value = value; // chosen while the server worked
+  if (game.menus) explainMenus();
   settle();
-  if (newRole) setup.role.value = newRole;
-  if (newRole || (state && !state.setup)) setUp(news ?? state?.notice);
+  if (meanwhile.some(([name]) => name === "role") || (state && !state.setup)) setUp(news ?? state?.notice);
 }
 
 const setUp = (news) => act("set_up", chosenSetup(), news);
@@ -57,7 +55,7 @@ function showMenus(state) {
 
 function explainMenus() {
   const listens = setup.role.value === "listen";
-  for (const menu of MENUS) setup[menu].nextElementSibling.textContent = game.menus[menu][setup[menu].selectedIndex][1];
+  for (const menu of MENUS) setup[menu].nextElementSibling.textContent = game.menus[menu][setup[menu].selectedIndex]?.[1];
   byId("speaker-field").hidden = !listens;
   byId("listener-label").textContent = listens ? "Listener that it is made for" : "Listener";
   byId("pending").hidden = !game.setup || !isChanged();
@@ -68,7 +66,6 @@ function show(state) {
   const isNewRound = state.dealtAt !== game.dealtAt || state.server !== game.server;
   showMenus(state);
   game = state;
-  explainMenus();
   byId("stage").hidden = !game.setup;
   byId("outcome").hidden = game.choice === undefined;
   showProgress(game.progress);

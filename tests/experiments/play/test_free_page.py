@@ -135,11 +135,14 @@ def test_a_changed_menu_takes_effect(visit, serve, screen):
     expect(page.locator("#pending")).to_be_hidden()
 
     server.is_answering.clear()
-    page.locator(".tile").first.click()
+    page.locator("[name=domain]").select_option("indoor")
+    page.get_by_role("button", name="New game").click()
+    page.locator("[name=domain]").select_option("vehicles", force=True)
     page.get_by_text("Speak", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("Waiting for the server")
     server.is_answering.set()
     expect(page.locator("#words")).to_be_focused()
+    expect(page.locator("[name=domain]")).to_have_value("vehicles")
 
 
 @both_widths
