@@ -137,7 +137,7 @@ def test_a_changed_menu_takes_effect(visit, serve, screen):
     server.is_answering.clear()
     page.locator("[name=domain]").select_option("indoor")
     page.get_by_role("button", name="New game").click()
-    page.locator("[name=domain]").select_option("vehicles", force=True)
+    page.locator("[name=domain]").evaluate("menu => menu.value = 'vehicles'")
     page.get_by_text("Speak", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("Waiting for the server")
     server.is_answering.set()
