@@ -112,7 +112,7 @@ def cases(dataset: rg.Dataset) -> Iterator[tuple[str, str, Step, float]]:
         }
         for name, env in envs.items():
             yield f"{name} x {size:,}", "indices", vector(env), size
-    for repetitions in (6, 600):  # a round should cost the same however long its game
+    for repetitions in (6, 60):  # a round should cost the same however long its game
         given = {"num_envs": 16, "observation": "indices", "repetitions": repetitions}
         env = rg.SpeakerVectorEnv(dataset, listener=listener, **given)
         yield f"vector speaker x 16, {repetitions} repetitions", "indices", vector(env), 16

@@ -12,6 +12,7 @@ from refgame_env.envs.observations import Arrays
 from refgame_env.envs.options import DatasetLike
 from refgame_env.envs.vector import ListenerVectorEnv, OnePlayerVectorEnv, SpeakerVectorEnv
 from refgame_env.game.players import Ask, Listens, Speaks
+from refgame_env.support.collector import collector_paused
 
 
 class _OnePlayerVecEnv(VecEnv):
@@ -33,9 +34,10 @@ class _OnePlayerVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observation, rewards, terminated, truncated, extra = self.env.step(self._actions)
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": cut} for cut in truncated.tolist()]
-        for info, final in zip(infos, extra.get("final_obs", ()), strict=False):
-            info["terminal_observation"] = final.copy()
+        with collector_paused():
+            infos: list[dict[str, Any]] = [{"TimeLimit.truncated": t} for t in truncated.tolist()]
+            for info, final in zip(infos, extra.get("final_obs", ()), strict=False):
+                info["terminal_observation"] = final.copy()
         return observation, rewards.astype(np.float32), terminated | truncated, infos
 
     def get_images(self) -> tuple[NDArray[np.uint8], ...]:

@@ -131,6 +131,8 @@ class Episodes:
             if self._previous is None:
                 self._previous = self._pack(rounds.previous.tolist())
             encoded, tokens = self._previous
+            if not (self.num_envs and self.is_over):  # else nothing looks at this batch again
+                encoded, tokens = encoded.copy(), tokens.copy()
             seen = {
                 "my_turn": (self._yes if is_my_turn else self._no).copy(),
                 "gallery": self._tag.copy(),
@@ -140,8 +142,8 @@ class Episodes:
                 "domain": rounds.domain[rows],
                 "mention": rounds.mention[rows],
                 "key": rounds.keys[rows],
-                "previous_bytes": encoded.copy(),
-                "previous_tokens": tokens.copy(),
+                "previous_bytes": encoded,
+                "previous_tokens": tokens,
                 "last_choice": last.choices[rows],
                 "last_round": last.rounds.ids[rows],
             }

@@ -13,7 +13,8 @@ from refgame_env.support.errors import RefgameError, require_integer
 MOST_ROUNDS = 10_000_000
 """How many rounds of games can be made at once."""
 
-_BLOCK = 256  # rounds dealt at once: one costs nearly as much as hundreds
+# Rounds dealt at once. One costs as much as dozens, but a stream may be dropped after its first.
+_FIRST_BLOCK, _LARGEST_BLOCK = 32, 2048
 
 
 def repeat(rounds: Rounds, repetitions: int, limit: int | None = None) -> Rounds:
@@ -99,7 +100,8 @@ class RoundStream:
         """The next dealt rounds."""
         if self._start + count > self._end:
             self._passes.position -= self._end - self._start
-            rows, visits = self._passes.take(count * max(1, _BLOCK // count))
+            size = min(max(4 * self._end, _FIRST_BLOCK), _LARGEST_BLOCK)
+            rows, visits = self._passes.take(count * max(1, size // count))
             self._block = deal(self._rounds[rows], self._seed, visits)
             self._start, self._end = 0, len(rows)
         self._start += count
