@@ -44,8 +44,9 @@ def curve(
         size = 1 if stop <= ONE_AT_A_TIME else BATCH
         for first in range(start, stop, size):
             batch = rounds[order[first : min(first + size, stop)]]
-            played = rules.play(speaker, listener, gallery, batch)
-            speaker.observe(SpeakerView(gallery, batch), played.utterances, played.choices)
+            said = rules.speak(speaker, gallery, batch)
+            choices = rules.choose(rules.listen(listener, gallery, batch.images, said))
+            speaker.observe(SpeakerView(gallery, batch), said, choices)
         scores.append(score(zoo, speaker, listener, domain, args))
     return scores
 

@@ -155,7 +155,7 @@ class ReferenceAECEnv(_TwoPlayers, AECEnv):
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self._begin(seed)
         self.agent_selection = SPEAKER
-        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = {SPEAKER: 0.0, LISTENER: 0.0}
         self._record(0.0, terminated=False, truncated=False)
 
     def observe(self, agent: str) -> Arrays:
@@ -166,7 +166,7 @@ class ReferenceAECEnv(_TwoPlayers, AECEnv):
         if self.agents and self.episodes.game.turn is None:
             if action is not None:
                 raise RefgameError("the episode is over, so the only action left is None")
-            self._was_dead_step(action)
+            self._retire()
             return
         agent = self.episodes.require_turn()
         outcome = self._take_turn(action, ends_cycle=agent == LISTENER)
@@ -179,9 +179,19 @@ class ReferenceAECEnv(_TwoPlayers, AECEnv):
         self.episodes.swap()
         self.agent_selection = SPEAKER
 
+    def _retire(self) -> None:
+        """The selected player leaves an episode that is over, as in `AECEnv._was_dead_step`."""
+        agent = self.agent_selection
+        self.agents.remove(agent)
+        del self.rewards[agent], self._cumulative_rewards[agent], self.infos[agent]
+        del self.terminations[agent], self.truncations[agent]
+        for other in self.agents:
+            self.agent_selection, self.rewards[other] = other, 0.0
+
     def _record(self, reward: float, terminated: bool, truncated: bool) -> None:
-        self.rewards = dict.fromkeys(self.agents, reward)
-        self.terminations = dict.fromkeys(self.agents, terminated)
-        self.truncations = dict.fromkeys(self.agents, truncated)
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        self._accumulate_rewards()
+        self.rewards = {SPEAKER: reward, LISTENER: reward}
+        self.terminations = {SPEAKER: terminated, LISTENER: terminated}
+        self.truncations = {SPEAKER: truncated, LISTENER: truncated}
+        self.infos: dict[str, dict[str, Any]] = {SPEAKER: {}, LISTENER: {}}
+        if reward:
+            self._accumulate_rewards()

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 PAD, UNK, SOS, EOS, NO_MENTION = range(5)
 SPECIALS = ("<pad>", "<unk>", "<sos>", "<eos>", "<none>")
 MAX_TEXT_BYTES = 1024
+_SILENT = frozenset({PAD, SOS, EOS, NO_MENTION})
 
 # One character, with its marks, of Chinese, Japanese, Thai, Lao, Khmer or Burmese.
 _UNSPACED = regex.compile(
@@ -26,7 +27,6 @@ class Vocabulary:
 
     def __init__(self, words: Iterable[str]) -> None:
         self.words = (*SPECIALS, *words)
-        self._spoken = [is_spoken(token) for token in range(len(self.words))]
         # Of the special tokens, text can spell only <unk>: a typed "<eos>" ends nothing.
         self._ids = {word: index for index, word in enumerate(self.words) if is_spoken(index)}
         self._unspaced = {index for word, index in self._ids.items() if _UNSPACED.fullmatch(word)}
@@ -63,8 +63,9 @@ class Vocabulary:
         It ends at the first EOS, or with the last word that fits in MAX_TEXT_BYTES. Special tokens
         other than UNK are skipped.
         """
-        spoken = self._spoken
-        ids = [t for t in (tokens[: tokens.index(EOS)] if EOS in tokens else tokens) if spoken[t]]
+        ids = list(tokens)
+        if not _SILENT.isdisjoint(ids):
+            ids = [t for t in (ids[: ids.index(EOS)] if EOS in ids else ids) if t not in _SILENT]
         while len((text := self._join(ids)).encode()) > MAX_TEXT_BYTES:
             ids.pop()
         return text, ids
@@ -81,7 +82,7 @@ class Vocabulary:
 
 
 def is_spoken(token: int) -> bool:
-    return token > NO_MENTION or token == UNK
+    return token not in _SILENT
 
 
 def count_words(texts: Iterable[str]) -> Counter[str]:
