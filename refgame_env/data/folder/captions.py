@@ -22,8 +22,8 @@ _REQUIRED = {
         "filepath|path|file",
     ),
     "utterance": (
-        *("utterance", "caption", "utterances|captions", r"(utterance|caption)\d+"),
-        *("text", "raw", "sentences?", "description", "comment", "title"),
+        *("utterance", r"caption\d*", "utterances|captions|captionstr", r"utterance\d+"),
+        *("text", "raw", r"sentences|sentence\d*", "description", "comment", "title"),
     ),
 }
 _LABELS = ("domain", "split", "chain")
@@ -36,7 +36,11 @@ _FLICKR_HEADER = re.compile(r"image_name\| *comment_number\| *comment,*")
 # Their quotes are words, and one line of Flickr30k has spaces in place of its second bar.
 _FLICKR_LINE = re.compile(rf"{_FLICKR_NAME}([^\t]*)\t*|([^|]+)\| *\d+(?:\||  )(.*?),*")
 _QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )((?:[^"]|"")*)"')
-_LIST = re.compile(r"""\[\s*['"]|\[[\d\s]*,[\d\s,]*]$|\[]$|\(['"].*['"], ?['"].*['"]\)$""")
+_LIST = re.compile(
+    r"""(array\()?\[\s*(\{|(nan|None|null),|u?['"])|\[[\d\s]*,[\d\s,]*]$|\[]$"""
+    r"|\[[\u2018“].*[\u2019”], ?[\u2018“]"
+    r"""|c\(".*"\)$|[({]['"].*['"](, ?['"].*['"]|,)[)}]$"""
+)
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
@@ -110,7 +114,7 @@ class CaptionReader:
         columns = _Columns(table.header)
         for name in columns.repeated:
             self._diagnostics.problem(f"there is more than one column {name}", table.header_row)
-        for place, cells in table.rows(columns.utterances[-1], columns.checked):
+        for place, cells in table.rows(columns.utterances, columns.checked):
             yield from self._captions(place, columns, cells)
 
     def _flickr(self, text: str) -> Iterator[Caption]:
@@ -145,10 +149,13 @@ class CaptionReader:
         match document:
             case {"images": list(images), "annotations": list(annotations)}:
                 return self._coco(images, annotations)
-            case list(items) | {"images": list(items)}:  # the latter is Karpathy's
+            case list(items) | {"images": list(items)} | {"data": list(items)}:
                 pass
             case dict():
-                items = [{"image": name, "captions": said} for name, said in document.items()]
+                items = [
+                    {"image": name} | (said if isinstance(said, dict) else {"captions": said})
+                    for name, said in document.items()
+                ]
             case _:
                 items = [document]
         return ((Place(self._file, "item", n), item) for n, item in enumerate(items, 1))
@@ -223,7 +230,7 @@ def _text(cell: Any, column: str) -> str:
 
 
 def _listed(cell: Any, column: str) -> list[str]:
-    """The texts in a cell: itself, or the items of a list as JSON, Python or NumPy writes it."""
+    """The texts in a cell: itself, or the items of a list as JSON, Python, NumPy or R writes it."""
     if isinstance(cell, list):
         items = [item.get("raw") if isinstance(item, dict) else item for item in cell]
         return [_text(item, f"each item of {column}") for item in items]
@@ -234,7 +241,7 @@ def _listed(cell: Any, column: str) -> list[str]:
     except (ValueError, RecursionError):
         pass
     try:
-        if re.fullmatch(r"[\[(][\s,]*[\])]", _STRING.sub("", text)):
+        if re.fullmatch(r"(c?\(|[\[{])[\s,]*[\])}]", _STRING.sub("", text)):
             return list(map(ast.literal_eval, _STRING.findall(text)))
     except (SyntaxError, ValueError):
         pass

@@ -1,14 +1,14 @@
-"""Finds a folder's captions, and the splits that its lists, files or folders give."""
+"""Finds the files that hold a folder's captions."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from pathlib import PurePosixPath
 
 from refgame_env.data import limits
-from refgame_env.data.diagnostics import Diagnostics, counted, quoted
+from refgame_env.data.diagnostics import Diagnostics, quoted
 from refgame_env.data.folder.captions import Caption, CaptionReader
+from refgame_env.data.folder.given_splits import split_in, with_given_splits
 from refgame_env.data.folder.lookup import PictureFinder
 from refgame_env.data.folder.preferences import FILE, Preferences
 from refgame_env.data.folder.rounds import SPLIT_WORDS
@@ -29,13 +29,12 @@ _CAPTION_FILES = (
     rf"{_IN_ANY_FOLDER}([^/]*[_.-])?({'|'.join(SPLIT_WORDS)})\d*{_TABLE}",
     rf"(flickr30k[^/]*/)?results\.csv|[^/]+{_TABLE}",
 )
-_WORDS_BESIDE_A_SPLIT = {"image", "images", "img", "imgs", "photos", "pictures", "data", "set"}
 
 
 def read_captions(
     preferences: Preferences, finder: PictureFinder, diagnostics: Diagnostics
 ) -> list[Caption]:
-    """All captions, with the splits that lists of pictures or the files' names give."""
+    """All captions, with any splits that the folder gives."""
     files = _named_files(preferences, diagnostics) or _find_files(finder.files, diagnostics)
     own_texts = {} if files else _own_texts(finder.files, diagnostics)
 
@@ -54,87 +53,8 @@ def read_captions(
     listed = ", ".join(files[:6]) + " ..." * (len(files) > 6)
     diagnostics.notes.insert(0, f"The captions are in {listed or 'a text file for each picture'}.")
 
-    if not any(caption.split for caption in captions):
-        captions = _split_by_lists(captions, set(finder.files) - {*files, *own_texts}, diagnostics)
-    if files and not any(caption.split for caption in captions):
-        splits = [split_in(caption.place.file) for caption in captions]
-        _give_splits(captions, splits, "the names of the captions' files", diagnostics)
-    for caption in captions if len(files) > 1 else ():
-        # Each split's folder may have its own 1.jpg.
-        caption.pictures = [_of_split(caption.split, name, finder) for name in caption.pictures]
-    return captions
-
-
-def split_by_folders(captions: Sequence[Caption], diagnostics: Diagnostics) -> None:
-    """If nothing else gives splits, the folders of the targets' files may."""
-    if any(caption.split for caption in captions):
-        return
-    folders = [caption.pictures[0].rpartition("/")[0] for caption in captions]
-    splits = list(map(split_in, folders))
-    if "" in splits or len(set(splits)) == 1:  # test_tubes/ may be a kind of picture
-        splits = [split_in(folder, alone=True) for folder in folders]
-    _give_splits(captions, splits, "the pictures' folders", diagnostics)
-
-
-@lru_cache(maxsize=2**12)
-def split_in(path: str, alone: bool = False) -> str:
-    """The split that the outermost part of a path names, as `val2017/` does, or ""."""
-    for part in path.split("/"):
-        words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", part)}
-        splits = {SPLIT_WORDS[word] for word in words & SPLIT_WORDS.keys()}
-        if len(splits) == 1 and not (alone and words - SPLIT_WORDS.keys() - _WORDS_BESIDE_A_SPLIT):
-            return splits.pop()
-    return ""
-
-
-def _of_split(split: str, name: str, finder: PictureFinder) -> str:
-    matches = finder.matches(name)
-    own = [path for path in matches if split_in(path) == split] if len(matches) > 1 else []
-    return own[0] if len(own) == 1 else name
-
-
-def _give_splits(
-    captions: Sequence[Caption], splits: Sequence[str], source: str, diagnostics: Diagnostics
-) -> None:
-    """Training or validation pictures alone, such as COCO's val2017, are just some pictures."""
-    if "test" in splits or ("val" in splits and len(set(splits)) > 1):
-        for caption, split in zip(captions, splits, strict=True):
-            caption.split = split or "train"
-        rest = ", and what they leave open is train" if "" in splits else ""
-        diagnostics.notes.append(f"The splits follow {source}{rest}.")
-
-
-def _split_by_lists(
-    captions: list[Caption], files: Collection[str], diagnostics: Diagnostics
-) -> list[Caption]:
-    """Flickr's official splits are text files with a picture's name, or its stem, on each line."""
-    pattern = re.compile(rf"{_IN_ANY_FOLDER}[^/]*\.(txt|lst)", re.IGNORECASE)
-    lists = {f: split_in(_stem(f)) for f in sorted(files) if pattern.fullmatch(f)}
-    if not any(lists.values()):
-        return captions
-    stems = [_stem(caption.pictures[0]).casefold() for caption in captions]
-    captioned, used = set(stems), []
-    split_of: dict[str, str] = {}
-    for file in filter(lists.get, lists):
-        lines = filter(str.strip, read_text(file, diagnostics).split("\n"))
-        if listed := captioned.intersection(_stem(line).casefold() for line in lines):
-            used.append(file)
-        for stem in sorted(listed):
-            if split_of.setdefault(stem, lists[file]) != lists[file]:
-                diagnostics.problem(f"{quoted(stem)} is listed for {split_of[stem]} too", file=file)
-    if {"train", "test"} <= set(split_of.values()) and (unlisted := captioned - split_of.keys()):
-        pictures = counted(len(unlisted), "picture")
-        diagnostics.notes.append(f"Left out, as no split's list has them: {pictures}.")
-        captions = [c for c, stem in zip(captions, stems, strict=True) if stem in split_of]
-        stems = [stem for stem in stems if stem in split_of]
-    _give_splits(captions, [split_of.get(stem, "") for stem in stems], ", ".join(used), diagnostics)
-    return captions
-
-
-def _stem(path: str) -> str:
-    name = re.split(r"[/\\]", path.strip())[-1]
-    stem, dot, suffix = name.rpartition(".")
-    return stem if (dot + suffix).lower() in (*SUFFIXES, ".txt", ".lst") else name
+    others = set(finder.files) - {*files, *own_texts}
+    return with_given_splits(captions, files, others, finder, diagnostics)
 
 
 def _named_files(preferences: Preferences, diagnostics: Diagnostics) -> list[str]:
@@ -164,6 +84,14 @@ def _find_files(files: Collection[str], diagnostics: Diagnostics) -> list[str]:
             f"the captions could be {' or '.join(found[:6])}; keep one, "
             f'or name it in {FILE}, as in captions = "{found[0]}"'
         )
+    if found and all(taken := list(map(split_in, found))):  # test.csv beside train_captions.csv
+        first = PurePosixPath(found[0])
+        found += [
+            str(path)
+            for path in map(PurePosixPath, sorted(tables))
+            if path.with_stem(first.stem) == first
+            and split_in(path.stem, alone=True) not in ("", *taken)
+        ]
     return found
 
 

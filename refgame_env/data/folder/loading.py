@@ -14,7 +14,8 @@ from refgame_env.data.folder.captions import Caption
 from refgame_env.data.folder.checks import check_captions
 from refgame_env.data.folder.distractors import choose_distractors
 from refgame_env.data.folder.domains import choose_domains
-from refgame_env.data.folder.layouts import read_captions, split_by_folders
+from refgame_env.data.folder.given_splits import split_by_folders
+from refgame_env.data.folder.layouts import read_captions
 from refgame_env.data.folder.lookup import PictureFinder
 from refgame_env.data.folder.preferences import FILE, Preferences, read_preferences
 from refgame_env.data.folder.rounds import SPLITS, TRAIN, FolderRounds

@@ -25,7 +25,7 @@ _HOW_TO_SAVE = f'np.savez("{FEATURES}", images=list_of_names, features=matrix)'
 _OTHER_SUFFIXES = ("npy", "pt", "pkl", "h5", "safetensors", "csv")
 
 
-class _Names:
+class Names:
     """Paths, which can be looked up by any ending and in any case."""
 
     def __init__(self, names: Iterable[str], folder: Path) -> None:
@@ -57,8 +57,8 @@ class PictureFinder:
     def __init__(self, diagnostics: Diagnostics) -> None:
         self._diagnostics, folder = diagnostics, diagnostics.path
         self._features = _read_features(diagnostics)
-        self._rows = _Names(self._features or (), folder)
-        self._files = _Names(_files_under(folder), folder)
+        self._rows = Names(self._features or (), folder)
+        self._files = Names(_files_under(folder), folder)
         self.files = [
             posixpath.normpath(file)
             for file in self._files.written.values()
@@ -126,7 +126,7 @@ class PictureFinder:
             )
         return gallery
 
-    def _only(self, name: str, names: _Names, where: Sequence[Place]) -> str | None:
+    def _only(self, name: str, names: Names, where: Sequence[Place]) -> str | None:
         matches = names.matches(name)
         if len(matches) == 1:
             return matches[0]

@@ -133,6 +133,40 @@ LAYOUTS = {
         "{split}/{p}.png",
         {"captions.json": json.dumps({f"{p}.png": said(p) for p in SPLIT_OF})},
     ),
+    "a record for each name": (
+        "{split}/{p}.png",
+        {"captions.json": json.dumps({f"{p}.png": {"caption": said(p)} for p in SPLIT_OF})},
+    ),
+    "textcaps": (
+        "images/{p}.png",
+        {
+            f"TextCaps_0.1_{s}.json": json.dumps(
+                {"data": [{"image_path": f"{p}.png", "caption_str": said(p)} for p in pictures]}
+            )
+            for s, pictures in SPLITS.items()
+        },
+    ),
+    "tables that are named unalike": (
+        "{p}.png",
+        {
+            "train_captions.csv": table(SPLITS["train"]),
+            "val.csv": table(SPLITS["val"]),
+            "test_data.csv": table(SPLITS["test"]),
+        },
+    ),
+    **{
+        f"lists: {kind}": ("images/{p}.png", {"captions.csv": table(SPLIT_OF)} | files)
+        for kind, files in {
+            "with labels": lists("{split}.txt", "{}.png 3"),
+            "from another machine": lists("{split}_list.txt", '"C:\\pics\\{}.png"'),
+            "as tables": lists("splits/{split}.csv", "0,images/{}.png,bird"),
+            "as arrays": {f"{s}.json": json.dumps(list(p)) for s, p in SPLITS.items()},
+            "in one table": {"splits.csv": lines(f"{p}.png,{s}" for p, s in SPLIT_OF.items())},
+            "in one object": {
+                "split.json": json.dumps({s: [f"{p}.png" for p in ps] for s, ps in SPLITS.items()})
+            },
+        }.items()
+    },
     "a text file each": (
         "{split}/{p}.png",
         {f"{SPLIT_OF[p]}/{p}.txt": lines(said(p)) for p in SPLIT_OF},
@@ -200,6 +234,45 @@ def test_a_split_column_wins_over_folders(tmp_path):
     rows = [{"image": f"{p}.png", "caption": "a", "split": SPLIT_OF[31 - p]} for p in SPLIT_OF]
     dataset = load_dataset(write(tmp_path, "{split}/{p}.png", {"captions.csv": as_csv(rows)}))
     assert {name[:6] for name, _ in captions(dataset, "test")} == {"train/"}
+
+
+def test_a_column_of_splits_may_have_any_name(tmp_path):
+    rows = [
+        {"image": f"{p}.png", "caption": "a", "kind": ("train", "bus")[p % 2], "Subset": split}
+        for p, split in SPLIT_OF.items()
+    ]
+    dataset = load_dataset(write(tmp_path, "{p}.png", {"captions.csv": as_csv(rows)}))
+    assert captions(dataset, "test") == [(f"{p}.png", "a") for p in SPLITS["test"]]
+    twice = as_csv([row | {"fold": SPLIT_OF[31 - p]} for p, row in enumerate(rows)])
+    [problem] = problems(write(tmp_path, "{p}.png", {"captions.csv": twice}))
+    assert problem == "the splits could be 'Subset' or 'fold'; name one column split"
+
+
+def test_a_list_tells_pictures_of_one_name_apart_by_their_folders(tmp_path):
+    write(tmp_path, "{split}_/{p}.png", {"test.txt": lines(f"b/{p}" for p in range(8))})
+    (tmp_path / "train_").rename(tmp_path / "a")
+    (tmp_path / "test_").rename(tmp_path / "b")
+    for p in range(8):
+        (tmp_path / f"b/{p + 24}.png").rename(tmp_path / f"b/{p}.png")
+    both = table(range(16), "a/{p}.png") + table(range(8), "b/{p}.png")
+    (tmp_path / "captions.csv").write_text(both)
+    assert {name[:2] for name, _ in captions(load_dataset(tmp_path), "test")} == {"b/"}
+    (tmp_path / "test.txt").write_text("3.png")
+    assert problems(tmp_path) == ["test.txt: '3.png' could be 'a/3' or 'b/3'; write its path"]
+
+
+@pytest.mark.parametrize("file", ["{}/metadata.csv", "{}.csv"])
+def test_a_missing_picture_is_not_taken_from_another_splits_folder(file, tmp_path):
+    files = {file.format("train"): table(range(16)), file.format("test"): table([24, 25, 3])}
+    [problem] = problems(write(tmp_path, "{split}/{p}.png", files))
+    assert problem.endswith("rows 6, 7: the picture 'test/3.png' is not in the folder")
+
+
+def test_files_may_be_named_for_both_test_splits(tmp_path):
+    parts = {"train": range(24), "test_seen": range(8), "test_unseen": range(24, 32)}
+    files = {f"{split}.csv": table(pictures) for split, pictures in parts.items()}
+    dataset = load_dataset(write(tmp_path, "{p}.png", files))
+    assert [len(dataset.split(split)) for split in ("test_seen", "test_unseen")] == [16, 16]
 
 
 def test_problems_name_their_own_file(tmp_path):

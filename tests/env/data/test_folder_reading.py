@@ -176,6 +176,7 @@ def test_unquoted_commas_in_a_last_column_belong_to_the_caption(text, tmp_path):
         ("domain,notes", "A dog, brown,birds", ",birds"),
         ("rating,notes", "A dog,brown,5", ",5"),
         ("", "A dog,train", ""),
+        ("caption_2", "A dog, brown", ",a cat"),
     ],
 )
 def test_a_comma_never_cuts_a_caption_short(header, row, others, tmp_path):
@@ -193,6 +194,39 @@ def test_a_list_in_a_cell_is_several_captions(write, tmp_path):
     dataset = load_dataset(make(tmp_path, [row | {"utterance": write(texts)} for row in rows()]))
     assert dataset.utterances.tolist() == texts * 48
     assert dataset.rounds.target_image.tolist() == np.arange(48).repeat(2).tolist()
+
+
+@pytest.mark.parametrize(
+    "cell", ['c("a", "b")', "{'a', 'b'}", '{"a","b"}', '[{"raw": "a"}, {"raw": "b"}]']
+)
+def test_other_programs_lists_are_several_captions_too(cell, tmp_path):
+    dataset = load_dataset(make(tmp_path, [row | {"utterance": cell} for row in rows()]))
+    assert dataset.utterances.tolist() == ["a", "b"] * 48
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["[u'a', u'b']", "[nan, 'a']", "array(['a'], dtype=object)", "[{'raw': 'a'}]", "[“a”, “b”]"],
+)
+def test_a_list_that_cannot_be_read_is_never_one_utterance(cell, tmp_path):
+    [problem] = problems(make(tmp_path, [row | {"utterance": cell} for row in rows()]))
+    assert "utterance begins as a list" in problem
+
+
+def test_a_numbered_column_beside_caption_is_a_caption(tmp_path):
+    table = [{"image": name(p), "caption": "a", "caption2": "b"} for p in range(48)]
+    assert load_dataset(make(tmp_path, table)).utterances.tolist() == ["a", "b"] * 48
+
+
+def test_excels_files_may_be_joined(tmp_path):
+    part = f"\ufeffimage,caption\n{PLAIN}"
+    once = len(load_dataset(make(tmp_path, part)).utterances)
+    assert len(load_dataset(make(tmp_path, part * 2)).utterances) == 2 * once
+
+
+def test_a_guessed_code_page_is_named(tmp_path):
+    notes = load_dataset(make(tmp_path, saved(["Straße"], "cp1252"))).notes
+    assert any(note.startswith("captions.csv is not UTF-8, and was read as cp") for note in notes)
 
 
 def test_brackets_alone_make_no_list_and_half_a_list_is_refused(tmp_path):
