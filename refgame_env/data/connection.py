@@ -6,6 +6,7 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import BaseHTTPResponse, Retry
+from urllib3.exceptions import InvalidHeader
 
 from refgame_env.support.progress import note
 
@@ -20,10 +21,20 @@ class DownloadError(Exception):
 
 
 class _Retry(Retry):
+    RETRY_AFTER_STATUS_CODES = Retry.RETRY_AFTER_STATUS_CODES | {403}  # GitHub's other rate limit
+
+    def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
+        try:
+            return super().get_retry_after(response)
+        except InvalidHeader:  # the usual backoff then applies
+            return None
+
     def sleep_for_retry(self, response: BaseHTTPResponse) -> bool:
         seconds = self.get_retry_after(response) or 0
         if seconds > _LONGEST_WAIT:
-            raise DownloadError(f"the server asks to be tried again in {seconds / 60:.0f} minutes")
+            raise DownloadError(
+                f"the server may be tried again in {seconds / 60:.0f} minutes at best"
+            )
         if seconds >= 5:
             note(f"the server is busy: waiting {seconds:.0f} s, as it asks")
         return super().sleep_for_retry(response)
@@ -37,7 +48,7 @@ class Connection:
             read=3,
             other=1,
             status=7,
-            status_forcelist=(429, 500, 502, 503, 504),
+            status_forcelist=(408, 429, 500, 502, 503, 504),
             backoff_factor=_BACKOFF,
             raise_on_status=False,
         )

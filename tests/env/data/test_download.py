@@ -96,11 +96,19 @@ def test_a_download_outlasts_a_rate_limit_stalls_and_cuts(server, monkeypatch, c
     assert "waiting 60 s" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("mishap", [(403, 1), (408, None), (429, 1.5), (429, "soon")])
+def test_other_ways_to_ask_for_patience_are_understood(server, monkeypatch, mishap):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    server.mishaps[FIRST] = [mishap]
+    assert fetched() == FILES
+
+
 @pytest.mark.parametrize(
     ("mishap", "cause"),
     [
         ("other content", "checksum"),
         ((404, None), "answered 404"),
+        ((403, None), "answered 403"),
         ((429, None), "answered 429"),
         ((429, 3600), "in 60 minutes"),
         ("cut", "part-way"),
