@@ -1,6 +1,7 @@
 """Age-of-acquisition ratings: reading a file of them, and rating utterances."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import chain
@@ -52,7 +53,7 @@ def read_ratings(path: Path | str) -> dict[str, float]:
     for place, word, age in _without_summaries(rated):
         if age >= _OLDEST:
             diagnostics.problem(f"{quoted(word)} is not learnt at {age:g} years", place)
-        ages[word.lower()].append(age)
+        ages[unicodedata.normalize("NFC", word.lower())].append(age)
     diagnostics.raise_problems()
     if not ages:
         raise RefgameError(f"{path} rates no word")

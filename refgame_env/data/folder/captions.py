@@ -35,7 +35,7 @@ _FLICKR_NAME = r'"?([^\t\n]+?)#\d+"? *\t'
 _FLICKR_HEADER = re.compile(r"image_name\| *comment_number\| *comment,*")
 # Their quotes are words, and one line of Flickr30k has spaces in place of its second bar.
 _FLICKR_LINE = re.compile(rf"{_FLICKR_NAME}([^\t]*)\t*|([^|]+)\| *\d+(?:\||  )(.*?),*")
-_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?! )((?:[^"]|"")*)"')
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?:(?! )|(?=.*""))((?:[^"]|"")*)"')
 _LIST = re.compile(
     r"""(array\()?\[\s*(\{|(nan|None|null),|u?['"])|\[[\d\s]*,[\d\s,]*]$|\[]$"""
     r"|\[[\u2018“].*[\u2019”], ?[\u2018“]"
@@ -149,8 +149,18 @@ class CaptionReader:
         match document:
             case {"images": list(images), "annotations": list(annotations)}:
                 return self._coco(images, annotations)
-            case list(items) | {"images": list(items)} | {"data": list(items)}:
+            case {"images": list(items)} | {"data": list(items)} | {"annotations": list(items)}:
+                keys = {key for item in items if isinstance(item, dict) for key in item}
+                if keys and not _Columns(list(keys)).utterances and "test" in self._file.lower():
+                    items = []  # a challenge keeps its test captions to itself
+            case list(items):
                 pass
+            case {"train": list()} | {"test": list()}:
+                items = [
+                    {"split": split} | item if isinstance(item, dict) else item
+                    for split, part in document.items()
+                    for item in (part if isinstance(part, list) else [])
+                ]
             case dict():
                 items = [
                     {"image": name} | (said if isinstance(said, dict) else {"captions": said})

@@ -50,6 +50,10 @@ def read_captions(
     if not captions:
         diagnostics.raise_problems()
         raise diagnostics.fatal("it has no captions", file=", ".join(files))
+    diagnostics.notes += [
+        f"Left out, as it has no captions: {file}."
+        for file in sorted(set(files) - {caption.place.file for caption in captions})
+    ]
     listed = ", ".join(files[:6]) + " ..." * (len(files) > 6)
     diagnostics.notes.insert(0, f"The captions are in {listed or 'a text file for each picture'}.")
 

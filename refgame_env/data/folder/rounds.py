@@ -18,7 +18,8 @@ Indices = NDArray[np.int64]
 SPLITS = ("train", "val", "test", "test_seen", "test_unseen")
 TRAIN, VAL, TEST, TEST_SEEN, TEST_UNSEEN = range(5)
 SPLIT_WORDS = {name: name for name in SPLITS} | SPLIT_ALIASES
-SPLIT_WORDS |= {"restval": "train", "testing": "test", "eval": "test", "evaluation": "test"}
+SPLIT_WORDS |= {"restval": "train"}
+SPLIT_WORDS |= dict.fromkeys(("testing", "eval", "evaluation", "holdout", "heldout"), "test")
 ABSENT = -1
 USUAL_CANDIDATES = 6  # as in PhotoBook
 

@@ -146,6 +146,34 @@ LAYOUTS = {
             for s, pictures in SPLITS.items()
         },
     ),
+    "records under each split": (
+        "{p}.png",
+        {
+            "captions.json": json.dumps(
+                {s: [{"img": f"{p}.png", "text": said(p)} for p in ps] for s, ps in SPLITS.items()}
+            )
+        },
+    ),
+    "annotations alone": (
+        "{split}set/{p}.png",
+        {
+            "captions.json": json.dumps(
+                {"annotations": [{"image": f"{p}.png", "caption": said(p)} for p in SPLIT_OF]}
+            )
+        },
+    ),
+    "split folders, and a list for val": (
+        "{split}/{p}.png",
+        {"captions.csv": table(SPLIT_OF), "val.txt": lines(SPLITS["val"])},
+    ),
+    "two tables, and a list for val": (
+        "{p}.png",
+        {
+            "train.csv": table(range(24)),
+            "holdout.csv": table(SPLITS["test"]),
+            "vallist.txt": lines(SPLITS["val"]),
+        },
+    ),
     "tables that are named unalike": (
         "{p}.png",
         {
@@ -158,6 +186,11 @@ LAYOUTS = {
         f"lists: {kind}": ("images/{p}.png", {"captions.csv": table(SPLIT_OF)} | files)
         for kind, files in {
             "with labels": lists("{split}.txt", "{}.png 3"),
+            "of ids, with labels": lists("{split}.txt", "{} 3"),
+            "of ids, from pandas": {
+                f"{s}.csv": ",id\n" + lines(f"{n},{p}" for n, p in enumerate(ps))
+                for s, ps in SPLITS.items()
+            },
             "from another machine": lists("{split}_list.txt", '"C:\\pics\\{}.png"'),
             "as tables": lists("splits/{split}.csv", "0,images/{}.png,bird"),
             "as arrays": {f"{s}.json": json.dumps(list(p)) for s, p in SPLITS.items()},
@@ -273,6 +306,40 @@ def test_files_may_be_named_for_both_test_splits(tmp_path):
     files = {f"{split}.csv": table(pictures) for split, pictures in parts.items()}
     dataset = load_dataset(write(tmp_path, "{p}.png", files))
     assert [len(dataset.split(split)) for split in ("test_seen", "test_unseen")] == [16, 16]
+
+
+def test_a_challenges_test_file_without_captions_is_left_out(tmp_path):
+    files = {f"annotations/{s}.json": coco(SPLITS[s]) for s in ("train", "val")}
+    files["annotations/test.json"] = json.dumps({"images": [{"id": 24, "file_name": "24.png"}]})
+    dataset = load_dataset(write(tmp_path, "{p}.png", files))
+    assert len(dataset.split("val")) == 16
+    assert "Left out, as it has no captions: annotations/test.json." in dataset.notes
+
+
+def test_a_misspelt_split_is_refused_in_a_list_and_in_a_column_of_any_name(tmp_path):
+    splits = SPLIT_OF | {25: "tset"}
+    listed = "image,split\n" + lines(f"{p}.png,{split}" for p, split in splits.items())
+    files = {"captions.csv": table(SPLIT_OF), "splits.csv": listed}
+    assert problems(write(tmp_path / "a", "{p}.png", files)) == [
+        "splits.csv, line 27: the split is not train, val or test"
+    ]
+    rows = [{"image": f"{p}.png", "caption": "a", "set": split} for p, split in splits.items()]
+    assert problems(write(tmp_path / "b", "{p}.png", {"captions.csv": as_csv(rows)})) == [
+        "captions.csv, row 27: the split 'tset' is not train, val or test"
+    ]
+
+
+def test_a_list_that_gives_no_split_is_named(tmp_path):
+    files = {"captions.csv": table(range(24)), "test_captions.csv": table(SPLITS["test"])}
+    notes = load_dataset(write(tmp_path, "{p}.png", files)).notes
+    assert "Not used, as no captioned picture gets a split there: test_captions.csv." in notes
+
+
+def test_a_spreadsheets_quotes_are_taken_off_flickrs_spaced_captions(tmp_path):
+    text = "image_name| comment_number| comment\n"
+    text += lines(f'{p}.png| 0|" a ""big"" dog"' for p in SPLIT_OF)
+    dataset = load_dataset(write(tmp_path, "{p}.png", {"results.csv": text}))
+    assert set(dataset.utterances) == {'a "big" dog'}
 
 
 def test_problems_name_their_own_file(tmp_path):

@@ -29,6 +29,11 @@ def test_ratings_are_read_as_spreadsheets_save_them(tmp_path, text):
     assert read_ratings(tmp_path / "r.csv") == {"dog": 2.5, "null": 9}
 
 
+def test_accents_are_composed_as_in_utterances(tmp_path):
+    (tmp_path / "r.csv").write_bytes("Word,AoA\ncafe\u0301,8\n".encode())
+    assert read_ratings(tmp_path / "r.csv") == {"café": 8}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
