@@ -12,8 +12,8 @@ from refgame_env.game.randomness import derive_seed
 
 PROMPT = """\
 {candidates}
-Your partner describes one of these pictures as: "{utterance}"
-Which picture is it? Answer with its number only."""
+Question: Which picture shows "{utterance}"?
+Answer with the number."""
 RECAP = 'Earlier, your partner said "{utterance}" for {target}, and your choice was {outcome}.'
 
 
