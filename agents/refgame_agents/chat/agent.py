@@ -43,27 +43,7 @@ class Failures:
 
 
 class ChatAgent:
-    """What the `vlm` speaker and listener share. docs/chat-models.md has the prompts' slots.
-
-    Args:
-        kit: The agent's kit.
-        model: A name on the Hugging Face Hub or a folder. With `url`, the server's name for it.
-        prompt: What the model is asked in each round. Each role has its own default.
-        prompt_file: The prompt, in a UTF-8 file.
-        top_p: The nucleus to sample from. 0 decodes greedily, which is a listener's default.
-        temperature: Divides the logits. 0 decodes greedily.
-        max_tokens: A reply is cut after this many of the model's tokens.
-        split_pictures: Whether a local model that can also reads each picture in tiles.
-        url: An OpenAI-compatible server's base URL. Without it, the model runs in this process.
-        recap: How each earlier round of a game is told, to fill the prompt's `{history}`.
-        recap_file: The recap, in a UTF-8 file.
-        history: How many of a game's latest rounds are told. By default, all.
-        concurrency: How many requests the server may get at once.
-        timeout: How many seconds the server may stay silent before a request is sent again.
-        retries: How often a request is sent again before the run stops.
-        key_variable: The environment variable that holds the key, if not OPENAI_API_KEY.
-        extra_body: Fields to add to each request, as a dict or JSON. None removes a field.
-    """
+    """What `VlmSpeaker` and `VlmListener` share. They document the options."""
 
     caches_matches = False
     """Each reply is cached instead, under what was asked."""

@@ -18,9 +18,30 @@ RECAP = 'Earlier, your partner said "{utterance}" for {target}, and your choice 
 
 
 class VlmListener(ChatAgent, Listener):
-    """A chat model, asked for the number of a candidate. `ChatAgent` describes its options.
+    """A chat model, asked for the number of a candidate. That one scores 1, and the others 0.
 
-    The candidate that it names scores 1, and the others 0.
+    A reply that names no single candidate loses the round. docs/chat-models.md has the prompts'
+    slots.
+
+    Args:
+        kit: The agent's kit.
+        model: A name on the Hugging Face Hub or a folder. With `url`, the server's name for it.
+        prompt: What the model is asked in each round. It must have `{utterance}`.
+        prompt_file: The prompt, in a UTF-8 file.
+        top_p: The nucleus to sample from. 0, the default, decodes greedily.
+        temperature: Divides the logits. 0 also decodes greedily.
+        max_tokens: A reply is cut after this many of the model's tokens.
+        split_pictures: Whether a local model also reads each picture in tiles, if it can.
+        url: An OpenAI-compatible server's base URL. Without it, the model runs in this process.
+        recap: How each earlier round of a game is told, to fill the prompt's `{history}`. By
+            default, with its utterance, its target and whether the choice was right.
+        recap_file: The recap, in a UTF-8 file.
+        history: How many of a game's latest rounds are told. By default, all.
+        concurrency: How many requests the server may get at once.
+        timeout: How many seconds the server may stay silent before a request is sent again.
+        retries: How often a request is sent again before the run stops.
+        key_variable: The environment variable that holds the key, if not OPENAI_API_KEY.
+        extra_body: Fields to add to each request, as a dict or JSON. None removes a field.
     """
 
     has_domain = False
