@@ -17,6 +17,16 @@ _LABEL = rf"(?:\b{_NOUN}s? ?{_NUMBER}|(?<![\w.-]){_NUMBER}{_NO_NOUN_NEXT})"
 _DECLARED = re.compile(rf"\b(?:answer|choice)(?: is)?[:\s]+{_LABEL}{_NO_RIVAL_NEXT}")
 _ALONE = re.compile(rf"^ *{_LABEL}[. \r]*$", re.MULTILINE)
 _MENTIONED = re.compile(_LABEL)
+_ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth"),
+    *("seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth"),
+)
+# Only as a whole answer: in "the first shows a cat" or "the 2nd dog", it names no choice.
+_ORDINAL = re.compile(
+    rf"(^|\banswer(?: is|:)) *(?:the )?(?:(\d{{1,6}})(?:st|nd|rd|th)|({'|'.join(_ORDINALS)}))"
+    rf"(?: {_NOUN}| one)?[. \r]*$",
+    re.MULTILINE,
+)
 _NEGATION = re.compile(r"\b(not|no|none|neither|cannot|unable|sorry)\b|n['’]t\b")  # noqa: RUF001
 
 
@@ -36,9 +46,12 @@ def read_choice(reply: Reply, candidates: int) -> int:
     counts only if the reply is whole and denies nothing. "2 dogs" names no candidate.
     """
     answer = _answer(reply).lower()
-    text = _MARKUP.sub("", answer)
-    labels = _DECLARED.findall(text)[-1:] or _ALONE.findall(text)
-    if not labels and reply.finish_reason != "length" and not _NEGATION.search(answer):
+    text = _ORDINAL.sub(_as_label, _MARKUP.sub("", answer))
+    is_cut = reply.finish_reason == "length"
+    # The last of several lines may have been cut just after a label that begins a sentence.
+    lines = text.rsplit("\n", 1)[0] if is_cut else text
+    labels = _DECLARED.findall(text)[-1:] or _ALONE.findall(lines)
+    if not labels and not is_cut and not _NEGATION.search(answer):
         labels = _MENTIONED.findall(text)
     numbers = {int("".join(groups)) for groups in labels}
     if len(numbers) > 1:
@@ -46,6 +59,11 @@ def read_choice(reply: Reply, candidates: int) -> int:
     if not numbers or not 1 <= (number := numbers.pop()) <= candidates:
         raise BadReply(f"the reply names no candidate{_if_cut(reply)}")
     return number - 1
+
+
+def _as_label(ordinal: re.Match[str]) -> str:
+    lead, digits, word = ordinal.groups()
+    return f"{lead} picture {digits or _ORDINALS.index(word) + 1}"
 
 
 def _answer(reply: Reply) -> str:

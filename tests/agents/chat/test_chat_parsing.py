@@ -17,6 +17,9 @@ from refgame_env import Reply
         "Picture 3",
         "Image #3.",
         "3. A dog with 2 balls",
+        " 3rd image.",
+        "The third one",
+        "The first shows a cat.\nAnswer: the third picture.",
         "I choose 3.",
         "It is picture 3, with the 2 dogs.",
         "Picture 3 shows it.",
@@ -43,6 +46,10 @@ def test_a_choice_is_read_as_people_would(text):
         "12",
         "2 dogs",
         "The answer is 2 dogs",
+        "The 2nd dog",
+        "The first picture shows a cat.",
+        "The 1st or 2nd picture",
+        "The fifth picture",
         "1 or 2",
         "Answer: 1 or 2",
         "Answer: 1, 2",
@@ -65,8 +72,10 @@ def test_a_reply_that_names_no_single_candidate_is_no_choice(text):
 
 def test_a_cut_reply_counts_only_if_it_has_answered():
     assert read_choice(Reply("2\nBecause it shows", finish_reason="length"), 4) == 1
-    with pytest.raises(BadReply, match="cut at max_tokens"):
-        read_choice(Reply("Picture 1 shows a cat, while", finish_reason="length"), 4)
+    assert read_choice(Reply("2", finish_reason="length"), 4) == 1
+    for text in "Picture 1 shows a cat, while", "Picture 1 shows a cat.\nPicture 2":
+        with pytest.raises(BadReply, match="cut at max_tokens"):
+            read_choice(Reply(text, finish_reason="length"), 4)
 
 
 @quick
