@@ -25,8 +25,8 @@ class BuiltIn(NamedTuple):
 DATASETS = {
     "photobook": BuiltIn("photobook:load_photobook", encoded=True),
     "photobook-novel": BuiltIn("photobook_novel:load_novel", encoded=True, listener="lay"),
-    "icca": BuiltIn("icca:load_icca", encoded=True),
-    "tangrams": BuiltIn("refbank:load_tangrams", encoded=True),
+    "icca": BuiltIn("icca:load_icca", encoded=True, listener="adaptive"),
+    "tangrams": BuiltIn("refbank:load_tangrams", encoded=True, listener="adaptive"),
     "shapes": BuiltIn("shapes:generate_shapes"),
     "shapeworld": BuiltIn("shapeworld:generate_shapeworld"),
     "colors": BuiltIn("colors:load_colors", listener="contextual"),

@@ -1,6 +1,7 @@
 """The built-in agents by name. A class is imported only when it is asked for."""
 
 DEFAULT_CLIP = "google/siglip-base-patch16-224"
+DEFAULT_READER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 SPEAKERS = {
@@ -17,6 +18,7 @@ SPEAKERS = {
     "ppo": "refgame_agents.speakers.ppo:PpoSpeaker",
     "guided": "refgame_agents.speakers.guided:GuidedSpeaker",
     "online": "refgame_agents.speakers.online:OnlineSpeaker",
+    "convention": "refgame_agents.speakers.convention:ConventionSpeaker",
     "vlm": "refgame_agents.speakers.vlm:VlmSpeaker",
 }
 
@@ -29,8 +31,11 @@ LISTENERS = {
     "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",
     "lay": "refgame_agents.listeners.lay:LayListener",
+    "corpus": "refgame_agents.listeners.corpus:CorpusListener",
+    "adaptive": "refgame_agents.listeners.adaptive:AdaptiveListener",
     "vlm": "refgame_agents.listeners.vlm:VlmListener",
     "blind": "refgame_agents.listeners.blind:BlindListener",
+    "elimination": "refgame_agents.listeners.adaptive:EliminationListener",
 }
 
 NEED_A_DOWNLOAD = ("vlm", "clip", "lay", "pretrained", "pretrained-general")

@@ -58,13 +58,13 @@ class Partners:
 
 def _first_partners(dataset: Dataset, repetitions: int | None) -> tuple[str, str]:
     """The speaker and the listener that show this kind of game best."""
-    speakers, listeners = ["baseline"], [dataset.default_listener]
-    if listeners == ["domain"]:  # it would lose most rounds, whatever a newcomer said
-        listeners = ["general"]
     if repetitions or dataset.rounds.game is not None:
-        speakers.insert(0, "convention" if repetitions else "human")
-        listeners.insert(0, "adaptive")
-    return next(filter(SPEAKERS.get, speakers)), next(filter(LISTENERS.get, listeners), "general")
+        return "convention" if repetitions else "human", "adaptive"
+    # `domain` would lose most rounds, whatever a newcomer said.
+    return (
+        "baseline",
+        "general" if dataset.default_listener == "domain" else dataset.default_listener,
+    )
 
 
 def _describe(role: type[Any], name: str) -> str:

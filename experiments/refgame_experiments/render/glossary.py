@@ -36,6 +36,7 @@ LISTENERS = {
     "lay": "Sees well, through a pretrained model, but knows only a few words.",
     "contextual": "Trained on this dataset to compare the candidates with each other.",
     "rsa": "Reasons about why a speaker would have said that of each candidate.",
+    "corpus": "Knows what people called each picture in training. It does not look at pictures.",
     "adaptive": "Learns its partner's names for things during a game.",
     "vlm": "A pretrained vision-language model, prompted to name a candidate.",
     "blind": "A control: ignores the words, and picks what was most often the target in training.",
@@ -86,6 +87,16 @@ TERMS = {
         "repetitions?",
         "In a game, one speaker and one listener meet the same pictures again and again. Each "
         "picture is the target once in a repetition.",
+    ),
+    "Novelty": (
+        "novelty",
+        "The word novelty rate of Hua and Artzi 2024. It is 0 for a message that only drops words "
+        "from the previous one about the same picture, and grows with each word that is new.",
+    ),
+    "Likeness": (
+        "likeness",
+        "How many words two messages about one picture share, from 0 to 100. A pair has a "
+        "convention of its own if its likeness within is well above its likeness across pairs.",
     ),
     "Unseen targets": (
         "test_unseen|unseen targets",
