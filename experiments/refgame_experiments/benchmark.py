@@ -29,8 +29,9 @@ from refgame_experiments.runs.files import Part, made_with, provenance, save_run
 from refgame_experiments.runs.flags import is_near_chance
 from refgame_experiments.runs.folder import DRIFT, TRANSFER, prepare_folder
 from refgame_experiments.runs.match import play_match
+from refgame_experiments.runs.messages import peoples_games
 from refgame_experiments.runs.records import Record, to_frame
-from refgame_experiments.runs.summary import own_domain_accuracy
+from refgame_experiments.runs.summary import own_domain_accuracy, people_by_repetition
 from refgame_experiments.runs.usage import usage_of
 from refgame_experiments.runs.validation import validate_listeners
 
@@ -98,6 +99,8 @@ def run_benchmark(config: Benchmark, out: Path | str) -> dict[str, Any]:
         "summary": summary_of(parts, has_domain, config.by),
         **listed,
     }
+    if rounds.game is not None and config.repetitions is None:
+        results["people"] = people_by_repetition(peoples_games(dataset, rounds))
     save_run(parts, results, out)
     return results
 
@@ -136,7 +139,7 @@ def check_against(dataset: Dataset, config: Benchmark) -> Benchmark:
     rounds = choose_rounds(dataset, config)
     if config.by:
         _check_column(config.by, dataset, rounds)
-    return config if config.by or rounds.game is None else replace(config, by="repetition")
+    return config
 
 
 def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
@@ -155,6 +158,10 @@ def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
             inside = rounds.domain == domain
             turn[inside] = derive("limit", rounds.ids[inside]).argsort().argsort()
         rounds = rounds[np.sort(turn.argsort(stable=True)[: config.limit])]
+    if config.swap_after is not None:
+        if rounds.repetition is not None and config.swap_after >= (last := rounds.repetition.max()):
+            raise RefgameError(f"--swap-after must be less than the games' {last} repetitions")
+        rounds = rules.swap_partner(rounds, config.swap_after)
     return rounds.without_previous() if config.previous == "none" else rounds
 
 

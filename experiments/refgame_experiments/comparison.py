@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -19,7 +19,9 @@ from refgame_experiments.play.study_files import ANSWERS, STUDY, read_answers, r
 from refgame_experiments.pragmatics.config import HELD_OUT
 from refgame_experiments.run import Run
 from refgame_experiments.runs.flags import flags
+from refgame_experiments.runs.messages import MEASURES, measure_messages
 from refgame_experiments.runs.records import ROUNDS
+from refgame_experiments.runs.tables import PEOPLE, by_repetition, messages_table
 from refgame_experiments.statistics import Estimate
 from refgame_experiments.table import Table, number, p_value
 
@@ -27,6 +29,8 @@ from refgame_experiments.table import Table, number, p_value
 _ROUND = ["seed", "listener", "round_id", "picture", "candidates"]
 _PLACE_IN_GAME = ["game", "repetition"]
 _TRANSFER = "Transfer listener"
+_PAIRED_MEASURES = ("words", "novelty", "within")
+"""Likeness across pairs depends on the other games in a run, so it cannot be paired by game."""
 _WIDEST_TIME_RATIO = 10
 
 
@@ -41,6 +45,8 @@ class _Speaker:
     dataset: set[str]
     """Its name and hashes; a study has none. Any one in common marks the same dataset: moving a
     folder changes its name, and a new release may change a built-in's hashes."""
+    curves: Sequence[tuple[str, Mapping[str, Any]]] = ()
+    """In games, its figures by repetition, and then any of people's in the same games."""
 
     @property
     def is_study(self) -> bool:
@@ -68,13 +74,15 @@ def compare(
     """Each speaker's `accuracy`, and the `differences` of every pair or of each `against` one.
 
     Both come again with `-transfer` in their names if a run has transfer listeners, and with
-    `-by-COLUMN` for each column in `by`. A study also gives `response-times`.
+    `-by-COLUMN` for each column in `by`. A study also gives `response-times`. Games are always
+    broken down by repetition, and also give `messages` and `differences-in-MEASURE`.
     """
     paths = list(dict.fromkeys(Path(folder).expanduser() for folder in folders))
     columns = [by] if isinstance(by, str) else list(by)
     chosen, sentences = _read(paths, speakers, against, columns)
     pairs = _pairs(chosen, against)
     breakdowns = {"": ("", ""), _TRANSFER: ("-transfer", ", with transfer listeners")}
+    columns += ["repetition"]  # only the speakers that played games have it
     breakdowns |= {c: (re.sub(r"\W+", "-", f"-by-{c}"), f", by {c}") for c in columns}
 
     tables = {}
@@ -95,6 +103,7 @@ def compare(
                 "no two speakers played a round in common; runs must share a split, a seed and any "
                 "games, and their listeners must both have domains or both have none"
             )
+    tables |= _messages(chosen, pairs)
     return {name: table.flagged(sentences) for name, table in tables.items()}
 
 
@@ -109,7 +118,7 @@ def _read(
         known += [speaker.name for speaker in found]
         prefix = f"{folder}:" if len(folders) > 1 else ""
         kept = [s for s in found if not names or s.name in names or prefix + s.name == against]
-        chosen += [_Speaker(prefix + s.name, s.rounds, s.has_domain, s.dataset) for s in kept]
+        chosen += [replace(speaker, name=prefix + speaker.name) for speaker in kept]
         if run and kept:
             own = flags(run.results, [speaker.name for speaker in kept])
             sentences += [f"{prefix} {sentence}".strip() for sentence in own]
@@ -129,6 +138,8 @@ def _read_run(run: Run, by: Sequence[str]) -> Iterator[_Speaker]:
     is_one_listener = rounds["listener"].nunique() == 1
     if is_one_listener:  # it is recorded by name, which would keep two runs from pairing
         rounds = rounds.assign(listener="")
+    if "game" in rounds:
+        rounds, by = measure_messages(rounds), [*by, "repetition"]
 
     frames = {"": rounds} | {column: rounds.assign(group=run.column(column)) for column in by}
     if heard := [
@@ -137,9 +148,12 @@ def _read_run(run: Run, by: Sequence[str]) -> Iterator[_Speaker]:
     ]:
         frames[_TRANSFER] = pd.concat(heard, ignore_index=True)
     has_domain = bool(run.results.get("listener_has_domain")) and not is_one_listener
+    curves = by_repetition(run.results)
+    people = curves[len(run.results["summary"]) :] if curves else []
     for speaker in rounds["speaker"].unique():
         own = {heading: frame[frame["speaker"] == speaker] for heading, frame in frames.items()}
-        yield _Speaker(speaker, own, has_domain, dataset)
+        curve = [named for named in curves if named[0] == speaker][:1]
+        yield _Speaker(speaker, own, has_domain, dataset, curve + people)
 
 
 def _read_study(folder: Path, by: Sequence[str]) -> Iterator[_Speaker]:
@@ -275,6 +289,32 @@ def _differences(
         + remark,
         len(words),
     )
+
+
+def _messages(
+    speakers: Sequence[_Speaker], pairs: Sequence[tuple[_Speaker, _Speaker]]
+) -> dict[str, Table]:
+    """The measures of messages in games. People stand once, or once for each set of games."""
+    curves = [(speaker.name, speaker.curves[0][1]) for speaker in speakers if speaker.curves]
+    people: dict[str, tuple[str, Mapping[str, Any]]] = {}
+    for speaker in speakers:
+        for _, curve in speaker.curves[1:]:
+            label = f"{PEOPLE}, in the games of {speaker.name}" if people else PEOPLE
+            people.setdefault(repr(curve), (label, curve))
+    tables = {"messages": messages_table([*curves, *people.values()])} if curves else {}
+
+    in_common = [found for pair in pairs for found in _in_common(*pair, "repetition")]
+    for measure in _PAIRED_MEASURES:
+        having = (
+            _Pair(labels, first.dropna(subset=measure), second.dropna(subset=measure))
+            for labels, first, second in in_common
+        )
+        if paired := [pair for pair in having if len(pair.first) and len(pair.second)]:
+            title = f"Paired differences by repetition: {MEASURES[measure].lower()}"
+            tables[f"differences-in-{measure}"] = _differences(
+                title, paired, "repetition", 0, measure, lambda same: same
+            )
+    return tables
 
 
 def _response_times(pairs: Sequence[_Pair], unpaired: int) -> Table:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 from refgame_agents.loading.catalog import DEFAULT_CLIP, LISTENERS, SPEAKERS
@@ -13,6 +14,7 @@ from refgame_experiments.options import AGENT_NAME, Option, check_options
 
 ANOTHER_SEED = "another seed"
 """What summaries call the default transfer listener, whose name differs from seed to seed."""
+_PAPERS_SPEAKERS = ("baseline", "self-aware", "audience-aware")
 _DRIFT = "language drift"
 _LABELLED = re.compile(r"(?P<label>\s*[^\s=[(](?:[^=[(]|\([^()]*\))*)=(?P<name>.+)")
 
@@ -24,8 +26,11 @@ class Benchmark:
     dataset: options.Dataset = "photobook"
     speakers: Annotated[
         Sequence[str],
-        Option(f"each is {AGENT_NAME}; LABEL=NAME names its row. Built-ins: {', '.join(SPEAKERS)}"),
-    ] = ("baseline", "self-aware", "audience-aware")
+        Option(
+            f"each is {AGENT_NAME}; LABEL=NAME names its row. Built-ins: {', '.join(SPEAKERS)}. "
+            "The default is human for people's recorded games, and otherwise the paper's"
+        ),
+    ] = _PAPERS_SPEAKERS
     listener: Annotated[
         str | None, Option(f"{', '.join(LISTENERS)} or your own (the dataset's default)", "NAME")
     ] = None
@@ -72,6 +77,15 @@ class Benchmark:
     by: Annotated[
         str | None, Option("also break the results down by a column of the dataset", "COLUMN")
     ] = None
+    swap_after: Annotated[
+        int | None,
+        Option("in games, meet as new partners after this many repetitions", "COUNT", least=1),
+    ] = None
+
+    def __post_init__(self) -> None:
+        # By identity, so that the same three can still be asked for.
+        if self.speakers is _PAPERS_SPEAKERS and _has_recorded_games(self.dataset):
+            object.__setattr__(self, "speakers", ("human",))
 
     @property
     def seed_range(self) -> range:
@@ -112,6 +126,15 @@ def named(speakers: Sequence[str], labels: Collection[str] | None = None) -> dic
         label: typed.removeprefix(label).strip().removeprefix("=").strip() or typed
         for label, typed in zip(labels, map(str.strip, speakers), strict=True)
     }
+
+
+def _has_recorded_games(dataset: str) -> bool:
+    from refgame_env.data import DATASETS, is_refbank  # too slow for --help
+
+    if dataset in DATASETS:
+        return dataset in ("icca", "tangrams")
+    folder = os.path.expanduser(dataset)  # noqa: PTH111
+    return os.path.isdir(folder) and is_refbank(Path(folder))  # noqa: PTH112
 
 
 def _split_label(typed: str) -> tuple[str, str]:

@@ -6,6 +6,9 @@ import numpy as np
 
 from refgame_env.data.dataset import Dataset
 from refgame_env.game.vocabulary import count_words
+from refgame_experiments.runs.messages import peoples_games
+from refgame_experiments.runs.summary import people_by_repetition
+from refgame_experiments.runs.tables import PEOPLE, messages_table
 from refgame_experiments.table import MISSING, Table, number
 
 
@@ -60,7 +63,11 @@ def _people_tables(dataset: Dataset) -> list[Table]:
         accuracy = number(100 * known.mean()) if len(known) else MISSING
         rows.append([name, f"{part.sum():,}", accuracy, number(words[part].mean())])
     header = [heading, "Rounds", "Accuracy", "Words"]
-    return [Table(f"People, by {heading.lower()}", header, rows, note)]
+    tables = [Table(f"People, by {heading.lower()}", header, rows, note)]
+    if repetition is not None:
+        curve = people_by_repetition(peoples_games(dataset, dataset.rounds))
+        tables.append(messages_table([(PEOPLE, curve)]))
+    return tables
 
 
 def _distinctness(domain: str, words: dict[str, set[str]], spread: Counter[str]) -> tuple[str, str]:

@@ -59,10 +59,12 @@ def provenance(results: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def command(options: Mapping[str, Any], shorten: Callable[[str], str]) -> str:
-    """What plays the run again, given the `options` that its `results.json` holds."""
+def command(results: Mapping[str, Any], shorten: Callable[[str], str]) -> str:
+    """What plays the run again, given what its `results.json` holds."""
     words, defaults = ["refgame", "benchmark"], asdict(Benchmark()) | {"dataset": None}
-    for name, given in options.items():
+    if "people" in results:  # recorded games have other speakers by default
+        del defaults["speakers"]
+    for name, given in results["benchmark"].items():
         flag, value = f"--{name.replace('_', '-')}", map_texts(shorten, given)
         if map_texts(str, given) == map_texts(str, defaults.get(name)):  # tuples become lists
             continue

@@ -44,7 +44,7 @@ def write_report(folder: Path | str, rounds: int = 1000, seed: int = 0, limit: i
         ["report/report.js", "report/explorer.js"],
         name=run.folder.resolve().name,
         sample_seed=seed,
-        command=command(run.results["benchmark"], shorten),
+        command=command(run.results, shorten),
         terms=terms(" ".join([*pieces, str(facts["agents"])])),
         **map_texts(shorten, facts),
         **shown,

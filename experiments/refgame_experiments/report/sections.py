@@ -1,5 +1,6 @@
 """The report's tables, matrices and figures, as pieces of HTML."""
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from refgame_experiments.render.outputs import SavedOutput, picture_of, read_out
 from refgame_experiments.render.paths import map_texts
 from refgame_experiments.render.plotting import training_curves
 from refgame_experiments.run import Run
+from refgame_experiments.runs.curves import repetition_curves
 from refgame_experiments.runs.folder import ANALYSIS
 from refgame_experiments.runs.tables import run_tables
 from refgame_experiments.table import Table
@@ -51,6 +53,7 @@ def sections(run: Run, shorten: Callable[[str], str], room: int) -> dict[str, Se
     outputs = [_shortened(output, shorten) for output in read_outputs(run.folder / ANALYSIS)]
     made = {
         "tables": _fit((_table(_shortened(table, shorten)) for table in tables), room // 5),
+        "curves": _fit(_curves(run.results, shorten), room // 5),
         "matrices": _fit(matrices, room // 5),
         "training": _fit(_training(map_texts(shorten, run.stages)), room // 5),
     }
@@ -72,6 +75,13 @@ def _fit(pieces: Iterable[Piece], room: int) -> Section:
         else:
             left_out += 1
     return Section(kept, left_out)
+
+
+def _curves(results: Mapping[str, Any], shorten: Callable[[str], str]) -> Iterator[Piece]:
+    if plot := repetition_curves(results, shorten):
+        content = picture_of(plot.figure, format="png")
+        with Image.open(io.BytesIO(content)) as picture:
+            yield Piece(plot.title, _draw("plot", plot, data_url(content, "png"), *picture.size))
 
 
 def _training(stages: Sequence[Mapping[str, Any]]) -> Iterator[Piece]:

@@ -15,9 +15,11 @@ import safetensors.numpy
 
 from refgame_env.support.cache import Arrays
 from refgame_env.support.errors import RefgameError
+from refgame_experiments.render.outputs import picture_of
 from refgame_experiments.render.plotting import save_heatmap
 from refgame_experiments.run import Run
-from refgame_experiments.runs.folder import DRIFT, H0, RESULTS, TRANSFER, publishing
+from refgame_experiments.runs.curves import repetition_curves
+from refgame_experiments.runs.folder import CURVES, DRIFT, H0, RESULTS, TRANSFER, publishing
 from refgame_experiments.runs.records import ROUNDS
 from refgame_experiments.runs.summary import over_seeds, summarize
 from refgame_experiments.runs.tables import run_tables
@@ -90,6 +92,8 @@ def save_run(parts: Sequence[Part], results: Mapping[str, Any], out: Path) -> No
         (folder / H0).write_bytes(safetensors.numpy.save(h0))
         save_tables(list(run_tables(results)), folder)
         save_heatmap(results["summary"], folder / "heatmap.png")
+        if plot := repetition_curves(results):
+            (folder / CURVES).write_bytes(picture_of(plot.figure, format="png"))
         (folder / RESULTS).write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 

@@ -16,9 +16,9 @@ from refgame_env.support.progress import note
 
 RESULTS, H0 = "results.json", "h0.safetensors"
 DRIFT, TRANSFER = "drift.jsonl", "transfer.jsonl"
-ANALYSIS, REPORT = "analysis", "report.html"
+ANALYSIS, REPORT, CURVES = "analysis", "report.html", "repetitions.png"
 # These describe one `results.json`, so they leave with it even if nothing replaces them.
-_DEPENDENT = DRIFT, TRANSFER, ANALYSIS, REPORT
+_DEPENDENT = DRIFT, TRANSFER, ANALYSIS, REPORT, CURVES
 _EARLIER, _ENTERING = "earlier", ".entering"
 # Earlier files leave through a fixed name, so that the next run finishes an interrupted move.
 _LEAVING = Path(_EARLIER, "moving")

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from refgame_experiments.statistics import CELLS, POOLED, percentage
+from refgame_experiments.runs.messages import MEASURES, measure_messages
+from refgame_experiments.statistics import CELLS, POOLED, mean, percentage
 
 Figure = dict[str, Any]
 """`mean`, `sd` (None for one seed) and `seeds`, the value for each. Some have an `interval`."""
@@ -18,8 +19,12 @@ def summarize(
 ) -> dict[str, Any]:
     """The figures of each speaker, from frames such as `Run.rounds` and `Run.transfer` give.
 
-    `by` names the dataset's column whose values are in the frame's column "by".
+    `by` names the dataset's column whose values are in the frame's column "by". Games are always
+    broken down by repetition.
     """
+    columns = {by: "by"} if by else {}
+    if "game" in rounds:
+        rounds, columns = measure_messages(rounds), columns | {"repetition": "repetition"}
     rounds = rounds.assign(steered=rounds["steps"] > 0, empty=rounds["utterance"].str.strip() == "")
     rounds["empty"] &= ~rounds["failed"]
     rounds = rounds.drop(columns=["utterance", "round_id"])
@@ -28,9 +33,21 @@ def summarize(
         heard = {name: other.loc[own.index] for name, other in transfer.items()}
         summary[str(speaker)] = _figures(own, has_domain) | {
             "transfer": {name: _accuracy(other, has_domain) for name, other in heard.items()},
-            "by": {by: _by_value(own, has_domain)} if by else {},
+            "by": {name: _by_value(own, of, heard, has_domain) for name, of in columns.items()},
         }
     return summary
+
+
+def people_by_repetition(games: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """From `messages.peoples_games`, in the form of a speaker's `["by"]["repetition"]`."""
+    return {
+        str(repetition): {
+            "rounds": len(own),
+            "overall": _with_interval(own.dropna(subset="correct"), CELLS),
+            **_messages(own),
+        }
+        for repetition, own in measure_messages(games).groupby("repetition")
+    }
 
 
 def over_seeds(facts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -99,18 +116,36 @@ def _accuracy(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
     return figures
 
 
-def _by_value(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
+def _by_value(
+    rounds: pd.DataFrame, column: str, heard: Mapping[str, pd.DataFrame], has_domain: bool
+) -> dict[str, Any]:
     """Numbers are in their order as numbers."""
-    groups = {str(value): own for value, own in rounds.groupby("by", observed=True)}
+    groups = {str(value): own for value, own in rounds.groupby(column, observed=True)}
     numbers = pd.to_numeric(pd.Series(list(groups), list(groups)), errors="coerce")
-    return {
-        value: _accuracy(groups[value], has_domain)
-        | {
-            "rounds": len(groups[value])
-            // groups[value].groupby(["seed", "listener"], observed=True).ngroups
-        }
-        for value in numbers.sort_values(kind="stable").index
-    }
+    figures = {}
+    for value in numbers.sort_values(kind="stable").index:
+        own = groups[value]
+        plays = own.groupby(["seed", "listener"], observed=True).ngroups
+        figures[value] = _accuracy(own, has_domain) | {"rounds": len(own) // plays}
+        if column == "repetition":
+            others = {name: _accuracy(of.loc[own.index], has_domain) for name, of in heard.items()}
+            figures[value] |= _messages(own) | {"transfer": others}
+    return figures
+
+
+def _messages(rounds: pd.DataFrame) -> dict[str, Figure | None]:
+    """Each of `MEASURES`, over the rounds that have it. They all weigh the same."""
+    figures = {}
+    for measure in MEASURES:
+        own = rounds.dropna(subset=measure)
+        figures[measure] = figure = figure_of(own.groupby("seed")[measure].mean().tolist())
+        if figure:
+            centre, _, high = mean(own, measure, POOLED)
+            # Across pairs each game is on both sides, which at most doubles the error.
+            reach = (high - centre) * (2 if measure == "across" else 1)
+            interval = [max(centre - reach, 0), centre + reach]
+            figure["interval"] = None if math.isnan(reach) else interval
+    return figures
 
 
 def _matrix(rounds: pd.DataFrame) -> dict[str, dict[str, Figure | None]]:
