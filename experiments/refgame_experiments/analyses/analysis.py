@@ -8,6 +8,7 @@ from pathlib import Path
 
 from matplotlib import rcParams
 
+from refgame_env.support import hub
 from refgame_env.support.cache import cached
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_env.support.extras import require_extra
@@ -101,7 +102,8 @@ class _Maker:
         options, model = self._options, self._options.bertscore_model
         if options.run_plugins or (part == "bertscore" and Path(model).exists()):
             return None
-        own = {"bertscore": model, "figure2": options.probe_rounds}
+        weights = part == "bertscore" and (model, hub.revision(model))
+        own = {"bertscore": weights, "figure2": options.probe_rounds}
         return digest(part, self._inputs, own.get(part), part in RATED_PARTS and self._ratings)
 
     @cached_property

@@ -156,11 +156,14 @@ def _load_scorer(model: str, device: str) -> "BERTScorer":
     from refgame_env.support.devices import resolve_device
 
     with loading(model):
+        # First, as the package itself would offer to run a checkpoint's own code.
+        config = AutoConfig.from_pretrained(model, trust_remote_code=False)
         layer = model2layers.get(model) or model2layers.get(model.rpartition("/")[2])
-        layer = layer or AutoConfig.from_pretrained(model).num_hidden_layers
-        scorer = BERTScorer(model, layer, device=resolve_device(device))
+        scorer = BERTScorer(model, layer or config.num_hidden_layers, device=resolve_device(device))
         # The package asks for RoBERTa's leading space in each call, which transformers 5 ignores.
-        scorer._tokenizer = AutoTokenizer.from_pretrained(model, add_prefix_space=True)
+        scorer._tokenizer = AutoTokenizer.from_pretrained(
+            model, add_prefix_space=True, trust_remote_code=False
+        )
         return scorer
 
 

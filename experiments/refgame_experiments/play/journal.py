@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from refgame_env.support.errors import RefgameError
+from refgame_env.support.progress import note
 
 Entry = TypeVar("Entry", bound=msgspec.Struct)
 
@@ -56,8 +57,9 @@ def append(path: Path, entry: msgspec.Struct) -> None:
             while line:  # a full disk takes part of a line before it complains
                 line = line[file.write(line) :]
             os.fsync(file.fileno())
-        except OSError:
+        except OSError as error:
             file.truncate(end)
+            note(f"cannot write to {path}: {error.strerror}")  # the error goes to a participant
             raise
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from refgame_env.support.errors import RefgameError
 from refgame_experiments.play.journal import decode, read_journal
+from refgame_experiments.runs.folder import writing_to
 
 STUDY, CODES = "study.json", "codes.jsonl"
 PARTICIPANTS, ANSWERS = "participants.jsonl", "answers.jsonl"
@@ -138,7 +139,7 @@ def save_new_study(folder: Path, materials: Materials, pictures: Mapping[str, by
     files[folder / STUDY] = msgspec.json.format(msgspec.json.encode(materials), indent=1) + b"\n"
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
+        with writing_to(path), path.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -14,6 +14,7 @@ from support import entries, run_command, tiny_dataset
 
 from refgame_agents import Listener, Speaker
 from refgame_env.game.utterances import Trace, Utterances
+from refgame_env.support.errors import RefgameError
 from refgame_experiments.analyses.accuracy import forecasts
 from refgame_experiments.analyses.analysis import analyze
 from refgame_experiments.analyses.conditions import Conditions
@@ -25,6 +26,7 @@ from refgame_experiments.config import Benchmark
 from refgame_experiments.render import outputs
 from refgame_experiments.render.outputs import read_outputs
 from refgame_experiments.run import Run
+from refgame_experiments.table import Table
 
 HOSTILE = r'=1+1 <script> [bold] 50% & _x_ $x^$ \input{f} "é" -- «猫» 😀'
 TEXT_FORMATS = ".md", ".tex", ".csv"
@@ -248,6 +250,30 @@ def test_bertscore_is_100_for_a_reference_and_0_for_silence(tiny, tmp_path):
     [table] = analyze(run, Analysis(["bertscore"], bertscore_model=str(model), play=False))
     # Half of the rounds are first mentions, where nothing is said.
     assert [cell.split()[0] for cell in table.table.rows[0]] == ["copy-previous", *["50.0"] * 3]
+
+
+def test_bertscore_offers_no_checkpoints_code_a_run(tiny, tmp_path, monkeypatch):
+    pytest.importorskip("bert_score")
+    run, model, questions = tiny("copy-previous", listener="blind"), tmp_path / "own", []
+    model.mkdir()
+    (model / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "a.B"}}')
+    monkeypatch.setattr("builtins.input", lambda question: questions.append(question) or "no")
+    with pytest.raises(RefgameError, match="custom code"):
+        analyze(run, Analysis(["bertscore"], bertscore_model=str(model), play=False))
+    assert not questions
+
+
+def test_bertscore_is_made_again_for_a_new_revision_of_its_model(tiny, monkeypatch):
+    pytest.importorskip("bert_score")
+    run, made = tiny("copy-previous", listener="blind"), []
+    monkeypatch.setattr(
+        "refgame_experiments.analyses.generation.bertscore",
+        lambda _: made.append(1) or {"": Table("BERTScore", ["Speaker"], [["a"]])},
+    )
+    for commit in "aab":
+        monkeypatch.setattr("refgame_env.support.hub.revision", lambda _, commit=commit: commit)
+        analyze(run, Analysis(["bertscore"], bertscore_model="made/up", play=False))
+    assert len(made) == 2
 
 
 def test_every_figure_is_drawn_and_hostile_words_stay_text(tmp_path, capsys):

@@ -20,7 +20,13 @@ from refgame_experiments.play.codes import read_code_list
 from refgame_experiments.play.design import balanced_row, prepare_study
 from refgame_experiments.play.server import create_app
 from refgame_experiments.play.study import Study, open_study
-from refgame_experiments.play.study_files import ANSWERS, Design, read_answers, read_materials
+from refgame_experiments.play.study_files import (
+    ANSWERS,
+    Design,
+    read_answers,
+    read_design,
+    read_materials,
+)
 from refgame_experiments.runs import folder as output
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format_1_study"
@@ -209,7 +215,7 @@ def test_a_crash_at_any_byte_loses_no_acknowledged_answer(study):
         assert read_answers(study) == [first, second]
 
 
-def test_an_answer_that_missed_the_disk_is_not_acknowledged(study, monkeypatch):
+def test_an_answer_that_missed_the_disk_is_not_acknowledged(study, monkeypatch, capsys):
     def fail(_):
         raise OSError(28, "No space left on device")
 
@@ -218,6 +224,9 @@ def test_an_answer_that_missed_the_disk_is_not_acknowledged(study, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fail)
         assert "No space" in post("answer", position=0, status=500)["error"]
+        assert "answers.jsonl: No space" in " ".join(capsys.readouterr().err.split())
+        with pytest.raises(RefgameError, match=r"cannot write to .*another.*: No space"):
+            prepare_study(study.with_name("another"), read_design(study))
     assert post("look")["trial"]["position"] == 0
     post("answer", position=0)
     assert len(read_answers(study)) == 1
