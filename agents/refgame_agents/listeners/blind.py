@@ -11,7 +11,11 @@ from refgame_env.game.views import ListenerView
 
 
 class BlindListener(Listener):
-    """Control: picks the candidate that was most often the target in training."""
+    """Control: picks the candidate that was most often the target in training.
+
+    Args:
+        kit: Gives the training rounds.
+    """
 
     has_domain = False
 

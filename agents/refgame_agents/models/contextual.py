@@ -22,9 +22,9 @@ class Reading(NamedTuple):
     """What the network makes of B rounds."""
 
     scores: Tensor
-    """[B, K]"""
+    """[B, K] a logit for each candidate."""
     utterances: Tensor
-    """[B, 2H]"""
+    """[B, 2H] the kind of thing that each describes, and how it relates that to the others."""
     candidates: Tensor
     """[B, K, 2H] each on its own and beside its rivals, in the space of `utterances`."""
 

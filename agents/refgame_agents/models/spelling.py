@@ -24,7 +24,11 @@ class Spelled(NamedTuple):
 
 
 class Speller:
-    """Knows the words that `texts` use twice, and the runs of letters that three words share."""
+    """Knows the words that `texts` use twice, and the runs of letters that three words share.
+
+    Args:
+        texts: The training utterances.
+    """
 
     def __init__(self, texts: Iterable[str]) -> None:
         counts = Counter[str]()
@@ -46,7 +50,13 @@ class Speller:
 
 
 class SpelledEmbedding(nn.Module):
-    """A word's vector is the scaled sum of its pieces'. Dropping pieces stands in for typos."""
+    """A word's vector is the scaled sum of its pieces'. Dropping pieces stands in for typos.
+
+    Args:
+        pieces: How many pieces there are, with PAD.
+        width: The length of a vector.
+        dropout: The share of pieces that are dropped in training.
+    """
 
     def __init__(self, pieces: int, width: int, dropout: float) -> None:
         super().__init__()

@@ -24,7 +24,16 @@ _ROUNDS_AT_ONCE = 128
 
 
 class RsaSpeaker(Speaker):
-    """Incremental RSA: at each word, favours those that lead a literal listener to the target."""
+    """Incremental RSA: at each word, favours those that lead a literal listener to the target.
+
+    Args:
+        kit: Gives the language model and any simulator.
+        alpha: How much it cares about being understood. At 0 it follows the language model.
+        literal: The literal listener: the `speaker`'s language model, inverted by Bayes' rule,
+            or the audience's text-only `simulator`.
+        top_p: The nucleus that it samples from; by default the setting of that name.
+        shortlist: How many of the likeliest words a simulator weighs at each position.
+    """
 
     ignores_audience = True
 
@@ -36,8 +45,6 @@ class RsaSpeaker(Speaker):
         top_p: Share | None = None,
         shortlist: Size = 32,
     ) -> None:
-        """The literal listener is the `speaker` inverted by Bayes' rule, or the audience's
-        `simulator`, which weighs only the `shortlist` likeliest words at each position."""
         super().__init__(kit)
         self.model = kit.language_model
         self.alpha, self.top_p, self.shortlist = alpha, top_p, shortlist
@@ -69,12 +76,19 @@ class RsaSpeaker(Speaker):
 
 
 class BayesRsa:
-    """L0(candidate | words) is proportional to S0(words | candidate)."""
+    """L0(candidate | words) is proportional to S0(words | candidate).
+
+    Args:
+        base: S0 for B rounds.
+        alternatives: S0 for B * K rows: each round with each of its candidates as the target.
+        target: [B] the target's place.
+        candidates: K.
+        alpha: The weight of log L0.
+    """
 
     def __init__(
         self, base: Decoder, alternatives: Decoder, target: Tensor, candidates: int, alpha: float
     ) -> None:
-        """`alternatives` has B * K rows: each round with each of its candidates as the target."""
         self.base, self.alternatives = base, alternatives
         self.target, self.candidates, self.alpha = target, candidates, alpha
         self.joint: Tensor | None = None
@@ -99,7 +113,16 @@ class BayesRsa:
 
 
 class SimulatedRsa:
-    """L0(candidate | words) is a text-only simulator's belief."""
+    """L0(candidate | words) is a text-only simulator's belief.
+
+    Args:
+        base: S0 for B rounds.
+        simulator: Gives L0.
+        scene: What the simulator makes of those rounds' pictures.
+        target: [B] the target's place.
+        alpha: The weight of log L0.
+        shortlist: Only this many of S0's likeliest words can be said at each position.
+    """
 
     def __init__(
         self,
