@@ -116,8 +116,12 @@ def main() -> None:
         print_gap(frame, "accuracy", "rsa", "contextual")
         print_gap(frame, "accuracy", "rsa[base=general]", "general")
     else:
-        print_gap(frame, "contextual", "rsa", "human")
-        print_gap(frame[frame["condition"] == "close"], "contextual", "rsa", "baseline")
+        close = frame[frame["condition"] == "close"]
+        for judge in JUDGES:
+            print_gap(frame, judge, "rsa", "human")
+            for baseline in "baseline", "baseline[top_p=0]":
+                print("on close rounds, ", end="")
+                print_gap(close, judge, "rsa", baseline)
 
 
 if __name__ == "__main__":
