@@ -6,8 +6,11 @@ like the language model S0. It picks the candidate for which that speaker would 
     S1(u | t) = S0(u | t) * L0(t | u) ** alpha / (the sum of the same over all utterances)
 """
 
+from typing import Annotated
+
 import numpy as np
 import torch
+from msgspec import Meta
 from numpy.typing import NDArray
 from scipy.special import log_softmax, logsumexp
 
@@ -15,7 +18,7 @@ from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.listeners.contextual import ContextualListener
 from refgame_agents.loading.loader import AgentSpec
-from refgame_agents.settings import Size, Weight
+from refgame_agents.settings import Weight
 from refgame_env.game.players import ask_listener
 from refgame_env.game.randomness import derive
 from refgame_env.game.rounds import Rounds
@@ -35,7 +38,7 @@ class RsaListener(Listener):
         kit: Gives the language model.
         base: The literal listener, `contextual` by default. Its scores are read as logits.
         alpha: How much the imagined speaker cares about being understood.
-        samples: How many other utterances are imagined for each candidate.
+        samples: How many other utterances are imagined for each candidate; at most 4,096.
     """
 
     has_domain = False
@@ -46,7 +49,7 @@ class RsaListener(Listener):
         kit: Kit,
         base: AgentSpec[Listener] | None = None,
         alpha: Weight = 6,
-        samples: Size = 8,
+        samples: Annotated[int, Meta(ge=1, le=4096)] = 8,
     ) -> None:
         super().__init__(kit)
         self.base = kit.listener(base) if base else ContextualListener(kit)

@@ -20,7 +20,7 @@ from refgame_agents.settings import Share, Size, Weight
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import EOS, PAD
 
-_ROUNDS_AT_ONCE = 128
+_ROUNDS_AT_ONCE, _WORDS_WEIGHED_AT_ONCE = 128, 4096
 
 
 class RsaSpeaker(Speaker):
@@ -55,8 +55,11 @@ class RsaSpeaker(Speaker):
         return self.kit.simulator(text_only=True)
 
     def speak(self, view: SpeakerView) -> list[str]:
-        texts = []
-        for part in view.batches(_ROUNDS_AT_ONCE):
+        texts, size = [], _ROUNDS_AT_ONCE
+        if self.simulator:
+            weighed = min(self.shortlist, len(self.model.vocabulary))
+            size = min(size, max(1, _WORDS_WEIGHED_AT_ONCE // weighed))
+        for part in view.batches(size):
             tokens = self.model.sample(self._decoder(part), part.rounds.keys, self.top_p)
             texts += self.model.texts(tokens)
         return texts

@@ -7,7 +7,7 @@ import torch
 from support import some_rounds, tiny_zoo
 
 from refgame_agents import Listener
-from refgame_env import ListenerView, Reply, Scores, Utterances, rules
+from refgame_env import ListenerView, RefgameError, Reply, Scores, Utterances, rules
 from refgame_env.game.vocabulary import Vocabulary
 
 # Three faces: one plain, one with glasses, and one with glasses and a hat.
@@ -120,3 +120,8 @@ def test_with_real_networks_a_round_does_not_depend_on_its_batch(zoo, name):
     view = ListenerView(zoo.dataset.gallery, rounds.images, Utterances(texts))
     alone = [listener.listen(view[row]).values[0] for row in range(3)]
     assert listener.listen(view).values == pytest.approx(np.array(alone), abs=1e-9)
+
+
+def test_more_samples_than_memory_holds_are_refused(zoo):
+    with pytest.raises(RefgameError, match="4096"):
+        zoo.listener("rsa[samples=100000000]")

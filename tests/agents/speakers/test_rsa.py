@@ -69,3 +69,10 @@ def test_the_simulator_weighs_each_word_after_the_prefix(zoo, view):
     for word, text in (one, "red one"), (EOS, "red"):
         belief = speaker.simulator.scores(view, [text]).log_softmax(dim=1)[0, view.target[0]]
         assert float(bonus[0, word]) == pytest.approx(2 * float(belief))
+
+
+def test_any_shortlist_past_the_vocabulary_is_all_of_it(zoo, view):
+    def speak(shortlist):
+        return zoo.speaker("rsa", "food", literal="simulator", shortlist=shortlist).speak(view)
+
+    assert speak(100_000_000) == speak(len(zoo.dataset.vocabulary))
