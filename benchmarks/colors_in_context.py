@@ -13,7 +13,7 @@ from refgame_env import Dataset, Rounds, load_dataset, rules
 from refgame_env.game.vocabulary import count_words
 from refgame_experiments import statistics
 
-LISTENERS = ("contextual", "general", "blind", "rsa", "rsa[base=general]")
+LISTENERS = ("contextual", "general", "blind", "rsa")
 SPEAKERS = ("human", "baseline", "baseline[top_p=0]", "rsa")
 JUDGES = ("contextual", "general")
 CONDITIONS = ("far", "split", "close")
@@ -114,7 +114,6 @@ def main() -> None:
     if args.role == "listeners":
         print_gap(frame, "accuracy", "contextual", "people")
         print_gap(frame, "accuracy", "rsa", "contextual")
-        print_gap(frame, "accuracy", "rsa[base=general]", "general")
     else:
         close = frame[frame["condition"] == "close"]
         for judge in JUDGES:
