@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 _STEERING = ("self-aware", "audience-aware", "noise", "listener-stop")
-_QUICK_LISTENERS = ("domain", "general", "blind")
+_QUICK_LISTENERS = ("domain", "general", "contextual", "blind")
 _REPLAYED_ROUNDS = 20
 _PLUG_IN = "a plug-in of the run's would have to play; add --run-plugins"
 

@@ -34,6 +34,7 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     del captions, finder
     given = rounds.images.shape[1]
     candidates = given if given > 1 else preferences.candidates
+    wants_domains = len(rounds.domain_names) > 1 or (preferences.domains or 1) > 1
     choose_domains(rounds, preferences.domains)
     choose_splits(rounds, candidates)
     choose_distractors(rounds, candidates)
@@ -45,7 +46,11 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
         diagnostics.notes.append(f"Features are computed from the pictures by {encoder}. {use}.")
     if rounds.extras:
         diagnostics.notes.append(f"Columns for --by: {', '.join(map(quoted, rounds.extras))}.")
-    return _dataset(folder_name(folder), rounds, preferences.words)
+    dataset = _dataset(folder_name(folder), rounds, preferences.words)
+    # It understands people better, but has no domain, so it gives no IND and OOD.
+    if not (rounds.gallery.has_pictures or wants_domains):
+        dataset.default_listener = "contextual"
+    return dataset
 
 
 @collector_paused()

@@ -82,6 +82,22 @@ def test_features_alone_give_no_pictures(tmp_path):
         rg.ReferenceParallelEnv(make(tmp_path, rows()), observation="pixels")
 
 
+@pytest.mark.parametrize(
+    ("columns", "extras", "listener"),
+    [
+        ([], {}, "contextual"),
+        ([], {"toml": "domains = 1"}, "contextual"),
+        ([], {"toml": "domains = 3"}, "domain"),
+        (["domain"], {}, "domain"),
+    ],
+)
+def test_features_alone_are_heard_by_contextual_unless_domains_are_asked_for(
+    tmp_path, columns, extras, listener
+):
+    folder = make(tmp_path, rows(columns=columns), **extras)
+    assert rg.load_dataset(folder).default_listener == listener
+
+
 def test_pictures_alone_are_encoded_once_for_each_encoder(tmp_path, monkeypatch, empty_home):
     ran = []
 
@@ -147,14 +163,14 @@ def test_the_data_command_summarises_or_lists_the_problems(tmp_path, capsys):
 def test_the_benchmark_plays_a_folder_and_human_says_its_text(tmp_path, capsys):
     table = rows(each=40, columns=["distractors"])
     folder = make(tmp_path / "own", table, toml="domains = 1")
-    options = "--preset=quick", "--speakers=human,audience-aware", "--set=listener.epochs=4"
+    options = "--preset=quick", "--speakers=human,audience-aware", "--set=contextual.epochs=4"
     status, *_ = run_command(
         capsys, "benchmark", "--dataset", folder, *options, "--out", folder / "run"
     )
     assert status == 0
     records, results = read_run(folder / "run")
     assert results["benchmark"]["split"] == "test_unseen"
-    assert results["summary"]["human"]["ind"]["mean"] > 90
+    assert results["summary"]["human"]["overall"]["mean"] > 90
     for record in records[: results["rounds"]]:
         row = table[int(record["round_id"]) - 1]
         assert record["utterance"] == row["utterance"]
