@@ -186,7 +186,7 @@ def test_a_sentence_means_the_same_whatever_it_is_padded_to(tmp_path):
 
 def test_convention_shortens_what_works_and_begins_again_with_a_new_partner(seeing):
     speaker, listener = (
-        seeing.speaker("convention[shortest=1]"),
+        seeing.speaker("convention"),
         seeing.listener("adaptive[meanings=false]"),
     )
     rounds = rules.swap_partner(games(seeing, 6), after=5)
@@ -197,7 +197,7 @@ def test_convention_shortens_what_works_and_begins_again_with_a_new_partner(seei
 
 
 def test_convention_adds_words_after_a_miss_and_only_drops_them_after_a_success(seeing):
-    speaker = seeing.speaker("convention[longest=4,shortest=1]")
+    speaker = seeing.speaker("convention[longest=4]")
     played = rules.play(speaker, Stubborn(), seeing.dataset.gallery, games(seeing, 8, count=1))
     for image in played.rounds.images[0]:
         rows = np.flatnonzero(played.rounds.target_image == image)

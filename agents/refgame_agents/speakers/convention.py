@@ -46,7 +46,7 @@ class ConventionSpeaker(Speaker):
         self,
         kit: SpeakerKit,
         longest: Size = 10,
-        shortest: Size = 2,
+        shortest: Size = 1,
         keep: Annotated[float, Meta(gt=0, le=1)] = 0.7,
     ) -> None:
         super().__init__(kit)
@@ -76,7 +76,7 @@ class ConventionSpeaker(Speaker):
                 texts[row] = f"{kept}, {self._contrast(view[row], earlier)}"
         if new:
             for row, text in zip(new, self.decoding.say(view[np.array(new)]), strict=True):
-                texts[row] = text
+                texts[row] = self._plain(text)
         return texts
 
     def _shorten(self, view: SpeakerView, words: list[int], length: int) -> str:
@@ -122,7 +122,11 @@ class ConventionSpeaker(Speaker):
             view = SpeakerView(view.gallery, replace(view.rounds, images=images))
         most = min(_MOST_ADDED, self.decoding.search.max_words)
         settings = self.decoding.search._replace(min_words=min(_FEWEST_ADDED, most), max_words=most)
-        return self.model.texts(search(self.model, view, [anyone], settings))[0]
+        return self._plain(self.model.texts(search(self.model, view, [anyone], settings))[0])
+
+    def _plain(self, text: str) -> str:
+        """Without the punctuation that stands alone, which would count as words."""
+        return self.model.vocabulary.say(self._words(text))[0] or text
 
     def _words(self, text: str) -> list[int]:
         """The tokens of a text's words that the lexicon has, each once, with no punctuation."""
