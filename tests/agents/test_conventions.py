@@ -168,6 +168,15 @@ def test_corpus_knows_what_people_called_each_picture():
     assert scores.argmax(axis=1).tolist() == [2, 1]
 
 
+def test_the_ensemble_understands_new_pictures_and_is_not_the_base_for_made_games(seeing):
+    rounds = rules.deal(seeing.dataset.split("test_unseen"), 0)
+    names = seeing.dataset.gallery.ids[rounds.target_image].tolist()
+    ensemble = seeing.listener("clip-ensemble")
+    scores = rules.listen(ensemble, seeing.dataset.gallery, rounds.images, names)
+    assert (scores.argmax(axis=1) == rounds.target).all()
+    assert type(seeing.listener("adaptive[meanings=false]").base) is type(seeing.listener("clip"))
+
+
 def test_a_sentence_means_the_same_whatever_it_is_padded_to(tmp_path):
     import torch
     import transformers as hf
@@ -176,10 +185,8 @@ def test_a_sentence_means_the_same_whatever_it_is_padded_to(tmp_path):
     size = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
     hf.BertModel(hf.BertConfig(vocab_size=8, intermediate_size=8, **size)).save_pretrained(tmp_path)
     hf.BertTokenizer(vocab=words).save_pretrained(tmp_path)
-    alone, together = (
-        SentenceEncoder(str(tmp_path), torch.device("cpu")).texts(texts)
-        for texts in (["wug"], ["wug", "dax " * 9])
-    )
+    encoder = SentenceEncoder(str(tmp_path), torch.device("cpu"))
+    alone, together = encoder.texts(["wug"]), encoder.texts(["WUG", "dax " * 9])
     np.testing.assert_allclose(alone[0], together[0], atol=1e-5)
     assert together[0] @ together[1] < 0.999 < together[0] @ together[0]
 

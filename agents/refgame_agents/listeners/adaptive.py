@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.listeners.clip import ClipListener
+from refgame_agents.listeners.clip_ensemble import COSINES_TO_LOGITS, ClipEnsembleListener
 from refgame_agents.listeners.contextual import ContextualListener
 from refgame_agents.listeners.corpus import DEFAULT_MODEL, CorpusListener, Reader
 from refgame_agents.loading.loader import AgentSpec
@@ -31,7 +32,7 @@ _KNOWN_SHARE = 0.5
 """How much of what the base already made of a message is taken from the lesson that it teaches."""
 _LEAST_LOG_CHANCE = -12
 """However sure the base is that a picture is not meant, the partner's name for it can win."""
-_COSINES_TO_LOGITS, _LARGEST_SCORE = 80, 1e9
+_LARGEST_SCORE = 1e9
 _LEARNING = ("observe", "reset", "learns_while_playing", "keeps_games_apart")
 
 
@@ -45,8 +46,9 @@ class AdaptiveListener(Listener):
 
     Args:
         kit: Gives the dataset, which decides the default base.
-        base: The listener that it starts as. Its scores are read as logits. By default `clip` for
-            new pictures, `corpus` for those of people's recorded games, and else `contextual`.
+        base: The listener that it starts as. Its scores are read as logits. By default, in
+            recorded games, `clip-ensemble` for new pictures and `corpus` for known ones; in other
+            datasets, `clip` and `contextual`.
         memory: The weight of the partner's earlier messages, against the base.
         model: The sentence model that compares meanings.
         meanings: Whether to compare meanings, beside the wording. By default, unless the dataset
@@ -91,7 +93,7 @@ class AdaptiveListener(Listener):
         return Scores(scores, heard.errors, heard.replies)
 
     def _log_beliefs(self, heard: Scores) -> NDArray[np.float64]:
-        scale = _COSINES_TO_LOGITS if isinstance(self.base, ClipListener) else 1
+        scale = COSINES_TO_LOGITS if isinstance(self.base, ClipListener) else 1
         logits = scale * np.nan_to_num(heard.values).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
         return log_softmax(logits, axis=1).clip(min=_LEAST_LOG_CHANCE)
 
@@ -154,6 +156,9 @@ def _since(history: History, repetition: int) -> Iterator[Exchange]:
 
 def _default_base(kit: Kit, model: ModelName, meanings: bool | None) -> Listener:
     dataset = kit.workbench.dataset
-    if "train" not in dataset.splits or tests_on_new_photos(dataset):
+    if "train" not in dataset.splits:
         return ClipListener(kit)
+    if tests_on_new_photos(dataset):
+        # Where built-in speakers are what is scored, it must not see through their model.
+        return ClipEnsembleListener(kit) if dataset.game_names else ClipListener(kit)
     return CorpusListener(kit, model, meanings) if dataset.game_names else ContextualListener(kit)

@@ -30,6 +30,7 @@ LISTENERS = {
     "pretrained": "refgame_agents.listeners.pretrained:PretrainedListener",
     "pretrained-general": "refgame_agents.listeners.pretrained:GeneralPretrainedListener",
     "clip": "refgame_agents.listeners.clip:ClipListener",
+    "clip-ensemble": "refgame_agents.listeners.clip_ensemble:ClipEnsembleListener",
     "lay": "refgame_agents.listeners.lay:LayListener",
     "corpus": "refgame_agents.listeners.corpus:CorpusListener",
     "adaptive": "refgame_agents.listeners.adaptive:AdaptiveListener",
@@ -38,5 +39,5 @@ LISTENERS = {
     "elimination": "refgame_agents.listeners.adaptive:EliminationListener",
 }
 
-NEED_A_DOWNLOAD = ("vlm", "clip", "lay", "pretrained", "pretrained-general")
+NEED_A_DOWNLOAD = ("vlm", "clip", "clip-ensemble", "lay", "pretrained", "pretrained-general")
 """Agents whose default model comes from the Hugging Face Hub."""

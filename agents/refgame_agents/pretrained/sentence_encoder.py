@@ -26,7 +26,7 @@ class SentenceEncoder:
     def __init__(self, name: str, device: torch.device) -> None:
         require_extra(name, "clip", "transformers")
         self.name, self.device, self.key = str(name), device, repr(ModelName(name))
-        self._meanings: dict[str, NDArray[np.float32]] = {}
+        self._meanings = _embedded(self.key, device)
 
     @torch.no_grad()
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -42,6 +42,12 @@ class SentenceEncoder:
             meanings = torch.nn.functional.normalize(tokens.sum(dim=1)).cpu().numpy()
             self._meanings.update(zip(batch, meanings, strict=True))
         return np.stack([self._meanings[text] for text in texts])
+
+
+@lru_cache(maxsize=1)
+def _embedded(key: str, device: torch.device) -> dict[str, NDArray[np.float32]]:
+    """Shared, since a listener, its base and each seed's twin all read the same texts."""
+    return {}
 
 
 @lru_cache(maxsize=1)

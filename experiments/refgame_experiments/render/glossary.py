@@ -33,6 +33,7 @@ LISTENERS = {
     "pretrained": "One for each domain. It starts from a pretrained image-text model.",
     "pretrained-general": "Starts from a pretrained image-text model, and learns every domain.",
     "clip": "A pretrained image-text model, with no training on this dataset.",
+    "clip-ensemble": "The mean of two pretrained image-text models, with no training.",
     "lay": "Sees well, through a pretrained model, but knows only a few words.",
     "contextual": "Trained on this dataset to compare the candidates with each other.",
     "rsa": "Reasons about why a speaker would have said that of each candidate.",
