@@ -13,6 +13,7 @@ SMALL = "--dataset=shapes --preset=quick --split=val --limit=40"
 SCRIPTS = {
     "speakers.py --single=2 --speakers baseline guided": "Milliseconds per round",
     "conventions.py": "The second message",
+    "game_length.py": "CPU milliseconds per round",
     "ppo_curve.py --rounds=512": "ppo-curve.png",
     "online_curves.py --seeds=1 --rounds=2": "online-curves.png",
     "guided_curves.py --budgets 0.01 --others baseline": "guided-curves.png",
