@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from torch import Tensor
+
 from refgame_agents.guidance.fitting import common_sense
 from refgame_agents.guidance.known_words import anyones_lexicon
 from refgame_agents.guidance.search import Guide, Search, search
@@ -15,13 +17,16 @@ from refgame_env.game.vocabulary import SPECIALS, count_tokens
 GUIDANCE, SENSE, BEAMS = 12, 7, 6
 
 _WORD_BONUS = 2  # or the search would pay for no word that merely makes a sentence
+_ANY_WORD_BONUS, _CONTENT_WORD_COST = 2.5, 2
+"""On new pictures a content word must earn its place, since one said as padding is often false."""
+_RAMP = 4
 _BEAMS_AT_ONCE = 1024
 
 
 class GuidedDecoding:
     """Searches for what some guides, and anyone at all, would take to mean the target.
 
-    Utterances keep to between half of people's mean length and a word more than it.
+    No utterance is more than a word longer than people's mean.
 
     Args:
         kit: Gives the language model and people's utterances.
@@ -31,11 +36,22 @@ class GuidedDecoding:
 
     def __init__(self, kit: Kit, sense: float = SENSE, beams: int = BEAMS) -> None:
         self.model = kit.language_model
-        is_pretrained = isinstance(self.model, PretrainedLanguageModel)
-        self.sense = Guide(anyones_lexicon(kit) if is_pretrained else common_sense(kit), sense)
         usual = fmean(map(count_tokens, kit.human_utterances(kit.data("train"))))
-        usual = min(usual, len(self.sense.lexicon.weights) - len(SPECIALS))  # none comes twice
-        self.search = Search(beams, math.ceil(usual / 2), round(usual) + 1, _WORD_BONUS)
+        if isinstance(self.model, PretrainedLanguageModel):
+            is_content = self.model.net.is_content
+            self.model, self.sense = self.model.plainer(), Guide(anyones_lexicon(kit), sense)
+            self.search = Search(
+                beams,
+                min_words=min(2, math.ceil(usual / 2)),
+                max_words=round(usual) + 1,
+                word_bonus=_ANY_WORD_BONUS - _CONTENT_WORD_COST * is_content,
+                ramp=_RAMP,
+                repeatable=is_content < 0.5,
+            )
+        else:
+            self.sense = Guide(common_sense(kit), sense)
+            usual = min(usual, len(self.sense.lexicon.weights) - len(SPECIALS))  # none comes twice
+            self.search = Search(beams, math.ceil(usual / 2), round(usual) + 1, _WORD_BONUS)
 
     def say(self, view: SpeakerView, guides: Sequence[Guide] = ()) -> list[str]:
         texts = []

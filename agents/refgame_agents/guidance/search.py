@@ -30,9 +30,15 @@ class Search(NamedTuple):
     beams: int
     min_words: int
     max_words: int
-    word_bonus: float = 0
+    word_bonus: float | Tensor = 0
+    """For every word, or [V] for each."""
     noise: float = 0
     """The scale of Gumbel noise on each word, from torch's generator. For practice only."""
+    ramp: int = 1
+    """In pruning, the guides reach their weight over this many words. With 1, every beam tends to
+    open with its most telling word, whatever the grammar."""
+    repeatable: Tensor | None = None
+    """[V] true for the words that may come twice. By default none may."""
 
 
 class _Reading:
@@ -109,15 +115,18 @@ def search(
         if length == settings.max_words:
             break
 
+        log_probs += settings.word_bonus
         log_probs[..., : len(SPECIALS)] = -torch.inf
-        log_probs.scatter_(2, tokens, -torch.inf)  # no word twice
+        said = tokens if settings.repeatable is None else tokens * ~settings.repeatable[tokens]
+        log_probs.scatter_(2, said, -torch.inf)
         if settings.noise:
             log_probs -= settings.noise * torch.empty_like(log_probs).exponential_().log()
         options = (log_probs + hint).topk(min(_OPTIONS_PER_BEAM, words), sorted=False).indices
-        extended = fluency[..., None] + log_probs.gather(2, options) + settings.word_bonus
+        extended = fluency[..., None] + log_probs.gather(2, options)
         terms = torch.stack([reading.extend(options) for reading in readings])
         fluency, understanding = extended.flatten(1), terms.sum(0).flatten(1)
-        kept = (fluency + understanding).topk(min(settings.beams, fluency.shape[1])).indices
+        promise = fluency + min(1, (length + 1) / settings.ramp) * understanding
+        kept = promise.topk(min(settings.beams, fluency.shape[1])).indices
         parents = kept // options.shape[2]
 
         tokens = torch.cat([tokens[rows, parents], options.flatten(1)[rows, kept, None]], dim=2)

@@ -16,9 +16,8 @@ from refgame_agents.models.speaker import words_before
 from refgame_env.game.vocabulary import EOS, PAD, SPECIALS, UNK
 
 # People's words often fit poorly, which is mostly the image-text model's failing. Imitated, that
-# would be random words. So once trained, the model follows the fits more closely than people do,
-# and shuns a content word whose fit is less than one deviation above the mean.
-_SHARPENING, _LEAST_FIT, _COST_OF_A_POOR_FIT = 0.2, 1.0, 4.0
+# would be random words. So once trained, the model shuns content words whose fit is below this.
+_LEAST_FIT, _COST_OF_A_POOR_FIT = 1.3, 6.0
 _CONTENT_WORD = 0.3
 """The least concreteness at which a word counts fully as one."""
 _PER_WORD = ("vectors", "counts", "concreteness", "is_everyday", "is_widespread", "own_embeddings")
@@ -91,6 +90,11 @@ class CaptionerNet(nn.Module):
         weights = self.state_dict()
         return self.from_weights(weights | {name: weights[name][:count] for name in _PER_WORD})
 
+    @property
+    def is_content(self) -> Tensor:
+        """[V] 0 for a word such as "the", and up to 1 for one that describes."""
+        return (self.concreteness / _CONTENT_WORD).clamp(max=1)
+
     def encode(
         self, features: Tensor, target: Tensor, previous: Tensor | None = None
     ) -> CaptionPlan:
@@ -118,9 +122,9 @@ class CaptionerNet(nn.Module):
         always = self.count_weight * (counts + extra[0] + extra[1] * self.is_everyday).log()
         ids = torch.arange(len(self.counts), device=h0.device)
         always = always.masked_fill((ids < len(SPECIALS)) & (ids != EOS), -1e4)
-        is_content = (self.concreteness / _CONTENT_WORD).clamp(max=1).square()
+        is_content = self.is_content.square()
         cost = self.is_trained * _COST_OF_A_POOR_FIT * is_content * (_LEAST_FIT - fits).relu()
-        gain = (1 + _SHARPENING * self.is_trained) * self.concreteness.sqrt()
+        gain = self.concreteness.sqrt()
         return always - cost, gain * (
             self.fit_weights[0] * fits + self.fit_weights[1] * fits.relu()
         )

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from importlib.resources import files
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.captioner import CaptionDecoder, CaptionerNet, CaptionPlan
 from refgame_agents.models.layers import trim
 from refgame_agents.models.speaker import with_end
+from refgame_agents.pretrained import everyday
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.training.fit import Examples, fit
@@ -32,14 +32,12 @@ if TYPE_CHECKING:
 COMMON_WORDS = 1536
 """It speaks with this many of the dataset's tokens, and the everyday words."""
 
-_LIST = files("refgame_agents.pretrained").joinpath("everyday_words.txt").read_text("utf-8")
-EVERYDAY_WORDS = [word for line in _LIST.splitlines() if line[0] != "#" for word in line.split()]
-
-_SHARE_IF_ENGLISH = 0.05
-"""Captions are taken to be in English if everyday words make up this much of them."""
+_ENOUGH_CAPTIONS, _SHARE_SAID_ONCE_IF_FEW = 3000, 0.15
+_PLAINER_FITS, _PLAINER_COUNTS = 0.5, 0.2
 _SCENES_IF_WIDESPREAD = 3
 _USUAL_CONCRETENESS, _USES_TO_DEPART_FROM_IT = 0.8, 4
-_FEWEST_UPDATES, _MOST_ROUNDS_TO_VALIDATE = 200, 1024
+_FEWEST_UPDATES, _MOST_ROUNDS_TO_VALIDATE = 500, 1024
+_BATCH = 1024
 
 
 class PretrainedLanguageModel(LanguageModel):
@@ -73,6 +71,13 @@ class PretrainedLanguageModel(LanguageModel):
         tokens = tokens.where(tokens < len(self.net.counts), UNK)
         return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
 
+    def plainer(self) -> Self:
+        """A copy for a search, whose guides already reward fit: twice over, it piles up nouns."""
+        twin = self.copy()
+        twin.net.fit_weights.mul_(_PLAINER_FITS)
+        twin.net.count_weight.add_(_PLAINER_COUNTS)
+        return twin
+
     def trainable(self) -> Self:
         """It keeps to the dataset's words, as an environment's actions can spell no others."""
         twin = super().trainable()
@@ -92,7 +97,7 @@ def tests_on_new_photos(dataset: Dataset) -> bool:
 
 def captioner_key(kit: "Kit") -> str | None:
     size = kit.settings.captioner
-    return stage_key(kit, __name__, size, repr(ModelName(size.model)), EVERYDAY_WORDS)
+    return stage_key(kit, __name__, size, repr(ModelName(size.model)), everyday.SOURCE)
 
 
 def trained_captioner(kit: "Kit") -> PretrainedLanguageModel:
@@ -113,54 +118,72 @@ def trained_captioner(kit: "Kit") -> PretrainedLanguageModel:
 
 def _vocabulary(kit: "Kit") -> Vocabulary:
     words = kit.vocabulary.words[len(SPECIALS) : COMMON_WORDS]
-    counts = count_words(kit.human_utterances(kit.data("train")))
-    is_english = sum(counts[word] for word in EVERYDAY_WORDS) >= _SHARE_IF_ENGLISH * counts.total()
-    return Vocabulary(dict.fromkeys([*words, *EVERYDAY_WORDS * is_english]))
+    is_english = everyday.is_english(kit.human_utterances(kit.data("train")))
+    return Vocabulary(dict.fromkeys([*words, *everyday.WORDS * is_english]))
 
 
 def _train(
     kit: "Kit", encoder: DualEncoder, vocabulary: Vocabulary, features: Tensor, net: CaptionerNet
 ) -> Curve:
     bench, size, rounds = kit.workbench, kit.settings.captioner, kit.data("train")
-
-    def examples_of(rounds: Rounds) -> Examples:
-        tokens = with_end(bench.tensor(vocabulary.encode(kit.human_utterances(rounds))))
-        targets = bench.tensor(rounds.target_image)
-        return {"tokens": tokens, "target": targets, "length": (tokens != PAD).sum(dim=1)}
-
-    examples, scenes = examples_of(rounds), _scenes(rounds)
-    tokens = examples["tokens"].cpu().numpy()
-    rows, places = np.nonzero(tokens != PAD)
-    uses = np.ones(len(rows), np.float32), (scenes[rows], tokens[rows, places])
-    counts = csr_array(uses, shape=(scenes.max() + 1, len(vocabulary)))
-
-    words = vocabulary.words[len(SPECIALS) :]
-    vectors = encoder.words(words) - encoder.word_centre(kit.vocabulary)
+    vectors = encoder.words(vocabulary.words[len(SPECIALS) :]) - encoder.word_centre(kit.vocabulary)
     net.vectors[len(SPECIALS) :] = bench.tensor(vectors)
-    net.vectors /= (features[examples["target"].unique()[:1024]] @ net.vectors.T).std() + 1e-12
+    sample = features[np.unique(rounds.images)[:_BATCH]]
+    net.vectors /= (sample @ net.vectors.T).std() + 1e-12
+
+    def examples_of(texts: list[str], targets: NDArray[np.int64]) -> Examples:
+        tokens = with_end(bench.tensor(vocabulary.encode(texts)))
+        return {"tokens": tokens, "target": bench.tensor(targets), "length": (tokens != PAD).sum(1)}
+
+    texts, random = kit.human_utterances(rounds), np.random.default_rng(kit.seed)
+    again = random.choice(len(rounds), _captions_lacking(texts))
+    fits = net.fits(features[rounds.target_image[again]]).cpu().numpy()
+    texts += [everyday.made_up_caption(vocabulary, row, random) for row in fits]
+    rows = np.r_[: len(rounds), again]
+    examples = examples_of(texts, rounds.target_image[rows])
+    examples["scene"] = bench.tensor(_scenes(rounds)[rows])
+
+    counts = _counts_by_scene(examples, len(vocabulary))
     net.counts.copy_(bench.tensor(counts.sum(axis=0)))
-    net.is_everyday.copy_(bench.tensor(np.isin(vocabulary.words, EVERYDAY_WORDS)))
+    net.is_everyday.copy_(bench.tensor(np.isin(vocabulary.words, everyday.WORDS)))
     net.is_widespread.copy_(bench.tensor((counts > 0).sum(axis=0) >= _SCENES_IF_WIDESPREAD))
     net.concreteness.copy_(_concreteness(net, features, examples))
+    mean_length = float(examples["length"].float().mean())
 
-    def log_likelihood(batch: Examples) -> Tensor:
-        others = None
-        if "scene" in batch:  # its own scene's counts would give away what only fits can tell later
-            others = net.counts - bench.tensor(counts[batch["scene"].cpu().numpy()].toarray())
+    def log_likelihood(batch: Examples, counts: Tensor | None = None) -> Tensor:
         plan = CaptionPlan(features[batch["target"]])
-        return net.log_probs(plan, trim(batch["tokens"]), others).sum(dim=1) / mean_length
+        return net.log_probs(plan, trim(batch["tokens"]), counts).sum(dim=1) / mean_length
 
     def loss(batch: Examples) -> Tensor:
-        return -log_likelihood(batch).mean()
+        # Its own scene's counts would give away what, for a new scene, only the fits can tell.
+        own = bench.tensor(counts[batch["scene"].cpu().numpy()].toarray())
+        return -log_likelihood(batch, net.counts - own).mean()
 
-    examples["scene"], mean_length = bench.tensor(scenes), len(rows) / len(rounds)
     held_out = kit.data("val")
-    validation = examples_of(held_out[held_out.keys.argsort()[:_MOST_ROUNDS_TO_VALIDATE]])
-    batches = math.ceil(len(rounds) / size.batch_size)
+    held_out = held_out[held_out.keys.argsort()[:_MOST_ROUNDS_TO_VALIDATE]]
+    validation = examples_of(kit.human_utterances(held_out), held_out.target_image)
+    batches = math.ceil(len(texts) / size.batch_size)
     size = replace(size, epochs=max(size.epochs, math.ceil(_FEWEST_UPDATES / batches)))
     curve = fit(kit, net, size, "the speaker", lambda _: examples, validation, loss, log_likelihood)
     net.is_trained.fill_(1)
     return curve
+
+
+def _captions_lacking(texts: list[str]) -> int:
+    """How many to make up. Few captions will do for a narrow language, whose words all recur."""
+    if len(texts) >= _ENOUGH_CAPTIONS or not everyday.is_english(texts):
+        return 0
+    counts = count_words(texts)
+    said_once = list(counts.values()).count(1) / counts.total()
+    return round((_ENOUGH_CAPTIONS - len(texts)) * min(1, said_once / _SHARE_SAID_ONCE_IF_FEW) ** 2)
+
+
+def _counts_by_scene(examples: Examples, words: int) -> csr_array:
+    """[S, V]"""
+    tokens, scenes = (examples[column].cpu().numpy() for column in ("tokens", "scene"))
+    rows, places = np.nonzero(tokens != PAD)
+    uses = np.ones(len(rows), np.float32), (scenes[rows], tokens[rows, places])
+    return csr_array(uses, shape=(scenes.max() + 1, words))
 
 
 def _scenes(rounds: Rounds) -> NDArray[np.int64]:
@@ -179,12 +202,10 @@ def _scenes(rounds: Rounds) -> NDArray[np.int64]:
 def _concreteness(net: CaptionerNet, features: Tensor, examples: Examples) -> Tensor:
     """[V] each word's mean fit to the targets that it was said of, kept within 0 and 1."""
     total = torch.zeros_like(net.counts)
-    for tokens, targets in zip(
-        *(examples[c].split(1024) for c in ("tokens", "target")), strict=True
-    ):
-        total.index_add_(
-            0, tokens.flatten(), net.fits(features[targets]).gather(1, tokens).flatten()
-        )
+    for start in range(0, len(examples["tokens"]), _BATCH):
+        tokens, targets = (examples[name][start : start + _BATCH] for name in ("tokens", "target"))
+        fits = net.fits(features[targets]).gather(1, tokens)
+        total.index_add_(0, tokens.flatten(), fits.flatten())
     prior = _USES_TO_DEPART_FROM_IT
     mean = (total + prior * _USUAL_CONCRETENESS) / (net.counts + prior)
     mean[: len(SPECIALS)] = 0

@@ -10,7 +10,7 @@ from support import tiny_dataset
 
 from refgame_agents import Zoo
 from refgame_agents.models.speaker import with_end, words_before
-from refgame_agents.training.captioner import EVERYDAY_WORDS
+from refgame_agents.pretrained import everyday
 from refgame_env import Chain, Dataset, Mention, RefgameError, SpeakerView, rules
 from refgame_env.game.vocabulary import PAD, count_words
 
@@ -88,7 +88,7 @@ def test_captions_in_another_language_get_no_english_words():
         for n, split in enumerate(["train", "train", "val", "test_unseen"])
     ]
     zoo = Zoo(Dataset("ferme", DATASET.gallery, chains, "ferme"), device="cpu", settings=SETTINGS)
-    assert not set(zoo.language_model.vocabulary.words) & set(EVERYDAY_WORDS)
+    assert not set(zoo.language_model.vocabulary.words) & set(everyday.WORDS)
     assert all(zoo.speaker("online").speak(VIEW[:3]))
 
 
