@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Annotated
 
-from torch import Tensor
+from msgspec import Meta
 
 from refgame_agents.guidance.fitting import common_sense
 from refgame_agents.guidance.known_words import anyones_lexicon
@@ -21,6 +22,8 @@ _ANY_WORD_BONUS, _CONTENT_WORD_COST = 2.5, 2
 """On new pictures a content word must earn its place, since one said as padding is often false."""
 _RAMP = 4
 _BEAMS_AT_ONCE = 1024
+
+Beams = Annotated[int, Meta(ge=1, le=_BEAMS_AT_ONCE)]
 
 
 class GuidedDecoding:
@@ -55,6 +58,6 @@ class GuidedDecoding:
 
     def say(self, view: SpeakerView, guides: Sequence[Guide] = ()) -> list[str]:
         texts = []
-        for part in view.batches(max(1, _BEAMS_AT_ONCE // self.search.beams)):
+        for part in view.batches(_BEAMS_AT_ONCE // self.search.beams):
             texts += self.model.texts(search(self.model, part, [*guides, self.sense], self.search))
         return texts

@@ -25,6 +25,8 @@ _ENOUGH_UPDATES = 360
 
 
 class Trials(NamedTuple):
+    """What a listener heard, saw and chose in B rounds."""
+
     tokens: Tensor
     """[B, T]"""
     images: Tensor

@@ -20,18 +20,27 @@ _HINT = 5
 
 
 class Guide(NamedTuple):
+    """One term of the objective."""
+
     lexicon: Lexicon
+    """A model of a listener."""
     weight: float
+    """How much its understanding counts against fluency."""
     trust: Tensor | None = None
     """[M] or [B, M], summing to 1: how far each member is believed. By default, all alike."""
 
 
 class Search(NamedTuple):
+    """The settings of a search."""
+
     beams: int
+    """How many prefixes it keeps for each round."""
     min_words: int
+    """The shortest utterance."""
     max_words: int
+    """The longest."""
     word_bonus: float | Tensor = 0
-    """For every word, or [V] for each."""
+    """What a word adds to the objective: the same for all, or [V]."""
     noise: float = 0
     """The scale of Gumbel noise on each word, from torch's generator. For practice only."""
     ramp: int = 1

@@ -19,7 +19,12 @@ _DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
 
 
 class ClipListener(Listener):
-    """Zero-shot: picks the picture whose embedding is nearest to the utterance's."""
+    """Zero-shot: picks the picture whose embedding is nearest to the utterance's.
+
+    Args:
+        kit: Gives the pictures.
+        model: The CLIP-family model that embeds both.
+    """
 
     has_domain = False
 

@@ -28,9 +28,11 @@ _DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
 
 
 class WordList:
-    """The words in the UTF-8 file at `path`, between line breaks, spaces or punctuation.
+    """The words of a file, which is read once, at the start of a run.
 
-    A line that starts with `#` is a comment. The file is read once, at the start of a run.
+    Args:
+        path: A UTF-8 file with words between line breaks, spaces or punctuation. A line that
+            starts with `#` is a comment.
     """
 
     def __init__(self, path: str | Path) -> None:

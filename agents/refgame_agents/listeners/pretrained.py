@@ -20,7 +20,14 @@ _DEFAULT_MODEL = ModelName(DEFAULT_CLIP)
 
 
 class PretrainedListener(Listener):
-    """Starts from pretrained picture and word vectors, and trains on one domain's utterances."""
+    """Starts from pretrained picture and word vectors, and trains on one domain's utterances.
+
+    Args:
+        kit: Gives the domain and its rounds.
+        model: The CLIP-family model that it starts from.
+        new_words: If false, it ignores the words that it did not train on.
+        epochs: How many passes it makes over the domain's rounds.
+    """
 
     depends_on_seed = True
 
@@ -49,6 +56,6 @@ class PretrainedListener(Listener):
 
 
 class GeneralPretrainedListener(PretrainedListener):
-    """The same, trained on every domain."""
+    """`PretrainedListener`, with the same parameters, trained on every domain."""
 
     has_domain = False

@@ -157,7 +157,13 @@ class CaptionerNet(nn.Module):
 
 
 class CaptionDecoder:
-    """Runs `net` one word at a time from `plan`, for the logits of the first `words` or of all."""
+    """Runs the captioner one word at a time.
+
+    Args:
+        net: The captioner.
+        plan: The rounds to describe.
+        words: It gives the logits of this many of the first words, or of all if None.
+    """
 
     def __init__(self, net: CaptionerNet, plan: CaptionPlan, words: int | None) -> None:
         self.net, self.embeddings = net, net.embeddings()[:words]

@@ -10,7 +10,12 @@ _SHARPNESS = 15
 
 
 class WordSumNet(nn.Module):
-    """Each of its own words has a weight and a shift. Untrained, it changes no word."""
+    """Each of its own words has a weight and a shift. Untrained, it changes no word.
+
+    Args:
+        words: How many words are its own.
+        width: E, the width of the pretrained vectors.
+    """
 
     def __init__(self, words: int, width: int) -> None:
         super().__init__()

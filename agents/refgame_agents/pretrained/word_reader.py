@@ -22,6 +22,10 @@ class WordReader:
 
     A word's vector is a linear map of the encoder's embedding of that word, so any word has one.
     The words of the examples get a correction of their own as well.
+
+    Args:
+        encoder: The model to imitate.
+        corpus: Texts that give the examples, and how common each word is.
     """
 
     def __init__(self, encoder: DualEncoder, corpus: Sequence[str]) -> None:

@@ -5,13 +5,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, Beams, GuidedDecoding
 from refgame_agents.guidance.fitting import lexicon_of
 from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
 from refgame_agents.guidance.search import Guide
 from refgame_agents.kit import SpeakerKit
-from refgame_agents.settings import Size, Weight
+from refgame_agents.settings import Weight
 from refgame_agents.training.captioner import PretrainedLanguageModel
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.views import SpeakerView
@@ -24,7 +24,7 @@ class GuidedSpeaker(Speaker):
         kit: Gives the language model, which decides what there is to learn about a listener.
         guidance: The weight of being understood by this listener, against fluency.
         sense: The weight of being understood by anyone.
-        beams: The width of the search.
+        beams: The width of the search, up to 1,024.
         choices: How many of the listener's choices it sees. By default the run's budget; without
             one, 2,000 with the pretrained language model, and else one for each training round.
     """
@@ -34,7 +34,7 @@ class GuidedSpeaker(Speaker):
         kit: SpeakerKit,
         guidance: Weight = GUIDANCE,
         sense: Weight = SENSE,
-        beams: Size = BEAMS,
+        beams: Beams = BEAMS,
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:
         super().__init__(kit)

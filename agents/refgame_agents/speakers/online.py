@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, Beams, GuidedDecoding
 from refgame_agents.guidance.known_words import KnownWords
 from refgame_agents.guidance.mixture import ListenerMixture
 from refgame_agents.kit import SpeakerKit
-from refgame_agents.settings import Size, Weight
+from refgame_agents.settings import Weight
 from refgame_agents.training.captioner import PretrainedLanguageModel
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
@@ -31,7 +31,7 @@ class OnlineSpeaker(Speaker):
         kit: SpeakerKit,
         guidance: Weight = GUIDANCE,
         sense: Weight = SENSE,
-        beams: Size = BEAMS,
+        beams: Beams = BEAMS,
     ) -> None:
         super().__init__(kit)
         is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)

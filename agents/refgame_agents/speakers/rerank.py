@@ -1,16 +1,20 @@
 """Sample and rank."""
 
+import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 import torch
+from msgspec import Meta
 from torch import Tensor
 
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.loading.loader import AgentSpec
 from refgame_agents.models.simulator import Simulator
-from refgame_agents.settings import Share, Size
+from refgame_agents.settings import Share
+from refgame_agents.workbench import Workbench
 from refgame_env.data.gallery import Gallery
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
@@ -18,15 +22,25 @@ from refgame_env.game.vocabulary import PAD, UNK
 from refgame_env.support.errors import RefgameError
 
 _DRAFTS_AT_ONCE = 2048
+_BATCHES_KEPT, _DRAFTS_WORTH_KEEPING = 256, 256
+_recent_drafts: WeakKeyDictionary[Workbench, dict[object, Tensor]] = WeakKeyDictionary()
+"""Each audience's speaker needs the same drafts. A plug-in has its own workbench and memo."""
 
 
 class RerankSpeaker(Speaker):
-    """Samples several drafts, and says the one that a text-only simulator rates highest."""
+    """Samples several drafts, and says the one that a text-only simulator rates highest.
+
+    Args:
+        kit: Gives the language model and the simulator.
+        drafts: How many it samples for each round, up to 2,048.
+        top_p: The nucleus that it samples from. By default, the setting of that name.
+        source: A speaker that writes the drafts in place of the language model, such as `vlm`.
+    """
 
     def __init__(
         self,
         kit: SpeakerKit,
-        drafts: Size = 32,
+        drafts: Annotated[int, Meta(ge=1, le=_DRAFTS_AT_ONCE)] = 32,
         top_p: Share | None = None,
         source: AgentSpec[Speaker] | None = None,
     ) -> None:
@@ -49,7 +63,7 @@ class RerankSpeaker(Speaker):
         return self.kit.simulator(text_only=True)
 
     def speak(self, view: SpeakerView) -> list[str] | Utterances:
-        size = max(1, _DRAFTS_AT_ONCE // self.drafts)
+        size = _DRAFTS_AT_ONCE // self.drafts
         if not self.source:
             return [text for part in view.batches(size) for text in self._best_sampled(part)]
         drafts = self.source.drafts(view, self.drafts)
@@ -68,8 +82,22 @@ class RerankSpeaker(Speaker):
         )
 
     def _best_sampled(self, view: SpeakerView) -> list[str]:
-        drafts = self.model.drafts(view, self.drafts, self.top_p)
+        drafts = self._sample(view)
         return self.model.texts(drafts[range(len(view)), self._beliefs(view, drafts).argmax(dim=1)])
+
+    def _sample(self, view: SpeakerView) -> Tensor:
+        """Tokens [B, N, T], which the caller must not change."""
+        model = self.model
+        if len(view) * self.drafts < _DRAFTS_WORTH_KEEPING:
+            return model.drafts(view, self.drafts, self.top_p)
+        recent = _recent_drafts.setdefault(self.kit.workbench, {})
+        sources = torch.tensor(view.rounds.keys), *model.encode(view), *model.net.parameters()  # type: ignore[misc]
+        asked = _checksum(*sources), self.drafts, model.top_p if self.top_p is None else self.top_p
+        if asked not in recent:
+            if len(recent) == _BATCHES_KEPT:
+                recent.popitem()  # the newest: each audience asks from the start
+            recent[asked] = model.drafts(view, self.drafts, self.top_p)
+        return recent[asked]
 
     def _best_of(self, view: SpeakerView, drafts: list[Utterances]) -> list[int]:
         """The listener hears a draft whole. The simulator reads the words that it can know."""
@@ -86,3 +114,10 @@ class RerankSpeaker(Speaker):
         """Tokens [B, N, T] -> [B, N] the log-probability that the listener picks the target."""
         scores = self.simulator.alternatives(self.simulator.look(view), drafts)
         return scores.log_softmax(dim=2)[torch.arange(len(view)), :, torch.tensor(view.target)]
+
+
+def _checksum(*tensors: Tensor) -> str:
+    checksum = hashlib.sha256()
+    for tensor in tensors:
+        checksum.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    return checksum.hexdigest()

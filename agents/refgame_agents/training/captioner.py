@@ -43,10 +43,14 @@ _BATCH = 1024
 class PretrainedLanguageModel(LanguageModel):
     """Describes any picture, among any number of others, through a pretrained image-text model.
 
-    `features` [N, E] are that model's embeddings of the pictures, and `net.vectors` [V, E] of
-    the words, scaled so that their products, the fits, have a standard deviation of 1.
-    `vocabulary` starts with the dataset's commonest words, under the same ids.
     `counts_by_domain` [D, V] is how often each domain's training utterances use each word.
+
+    Args:
+        kit: Gives the settings and each domain's utterances.
+        net: The trained network. Its `vectors` [V, E] are that model's embeddings of the words.
+        features: [N, E] the same of the pictures. Their products with the words', the fits, have
+            a standard deviation of 1.
+        vocabulary: It starts with the dataset's commonest words, under the same ids.
     """
 
     net: CaptionerNet

@@ -24,7 +24,12 @@ MAX_OWN_WORDS = 4096
 
 
 class Features:
-    """What a model makes of a dataset, which is the same for every seed and domain."""
+    """What a model makes of a dataset, which is the same for every seed and domain.
+
+    Args:
+        dataset: Gives the pictures, and the utterances that a `WordReader` is fitted on.
+        encoder: The model.
+    """
 
     def __init__(self, dataset: Dataset, encoder: DualEncoder) -> None:
         rounds = dataset.split("train")
@@ -48,7 +53,12 @@ def features_of(dataset: Dataset, encoder: DualEncoder) -> Features:
 
 
 class OwnWords:
-    """The commonest words of a domain's training utterances."""
+    """The commonest words of a domain's training utterances.
+
+    Args:
+        bench: Gives the dataset and the device.
+        domain: None for all domains.
+    """
 
     def __init__(self, bench: Workbench, domain: str | None) -> None:
         texts = bench.dataset.utterances[bench.dataset.split("train", domain).ids]

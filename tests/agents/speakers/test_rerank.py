@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from refgame_agents import Speaker
+from refgame_agents.speakers.rerank import RerankSpeaker
 from refgame_env import RefgameError, rules
 from refgame_env.game.views import SpeakerView
 
@@ -30,14 +31,39 @@ def test_it_says_the_draft_that_the_simulator_rates_highest(zoo, view):
 
 
 def test_remembered_drafts_are_those_of_the_same_question_only(zoo, view):
-    model = zoo.language_model
-    drafts = model.drafts(view, 4)
-    model.drafts(view, 4).zero_()
-    assert torch.equal(model.drafts(view, 4), drafts)
-    assert not torch.equal(model.drafts(view, 4, top_p=0), drafts)
-    assert not torch.equal(
-        model.drafts(SpeakerView(view.gallery, view.rounds.without_previous()), 4), drafts
-    )
+    def together_and_alone(name, audience, view):
+        """Single rounds have too few drafts to be remembered."""
+        speaker = zoo.speaker(name, audience)
+        return speaker.speak(view), [speaker.speak(one)[0] for one in view.batches(1)]
+
+    view = view[:4]
+    first_mentions = SpeakerView(view.gallery, view.rounds.without_previous())
+    for question in [
+        ("rerank[drafts=64]", "food", view),
+        ("rerank[drafts=64]", "indoor", view),
+        ("rerank[drafts=64,top_p=0]", "food", view),
+        ("rerank[drafts=64]", "food", first_mentions),
+    ]:
+        together, alone = together_and_alone(*question)
+        assert together == alone
+
+
+def test_a_plug_in_cannot_change_the_drafts_that_rerank_remembers(zoo, view):
+    class Spoiler(RerankSpeaker):
+        def speak(self, view):
+            self._sample(view).zero_()
+            return [""] * len(view)
+
+    view, speaker = view[:4], zoo.speaker("rerank[drafts=64]", "food")
+    said = speaker.speak(view)
+    zoo.speaker(Spoiler, "food", drafts=64).speak(view)
+    assert speaker.speak(view) == said
+
+
+@pytest.mark.parametrize("name", ["rerank[drafts=2049]", "guided[beams=1025]", "online[beams=1025]"])
+def test_an_absurd_width_is_refused(zoo, name):
+    with pytest.raises(RefgameError, match="<= (2048|1024)"):
+        zoo.speaker(name, "food")
 
 
 class Formal(Speaker):
