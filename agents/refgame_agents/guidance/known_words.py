@@ -36,7 +36,9 @@ _LAPSES = 0.1
 _SHARPNESS = 3
 _ABSTRACT_FIT, _ABSTRACT_WEIGHT = 0.4, 0.2
 """The eyes of two models agree less on words such as "the", which people also heed less."""
-_HEDGE = 1 / 3
+_SHARPENING = 1.5
+"""In speaking, a word that the listener knows is relied on more than in weighing evidence."""
+_HEDGE = 0.5
 """How much a typical listener of the kind counts, beside the one believed to be listening."""
 _PHASES, _ROUNDS_TO_PROBE_IN = 32, 512
 
@@ -81,7 +83,8 @@ class KnownWords(nn.Module):
         return chances[0], chances[1]
 
     def guides(self, weight: float) -> list[Guide]:
-        own, typical = (_lexicon(self.model, self.meanings, known) for known in self.chances())
+        meanings = _SHARPENING * self.meanings
+        own, typical = (_lexicon(self.model, meanings, known) for known in self.chances())
         return [Guide(own, weight), Guide(typical, _HEDGE * weight)]
 
     def observe(self, view: SpeakerView, texts: Sequence[str], choices: NDArray[np.int64]) -> None:

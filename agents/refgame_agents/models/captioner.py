@@ -16,11 +16,13 @@ from refgame_agents.models.speaker import words_before
 from refgame_env.game.vocabulary import EOS, PAD, SPECIALS, UNK
 
 # People's words often fit poorly, which is mostly the image-text model's failing. Imitated, that
-# would be random words. So once trained, the model shuns content words whose fit is below this.
-_LEAST_FIT, _COST_OF_A_POOR_FIT = 1.3, 6.0
+# would be random words. So once trained, the model shuns a content word whose fit is below a share
+# of its usual one: a fit that makes "red" likely true makes "laptop" likely false.
+_SHARE_OF_USUAL_FIT, _COST_OF_A_POOR_FIT = 0.75, 6.0
 _CONTENT_WORD = 0.3
 """The least concreteness at which a word counts fully as one."""
-_PER_WORD = ("vectors", "counts", "concreteness", "is_everyday", "is_widespread", "own_embeddings")
+_WORD_FACTS = ("counts", "usual_fits", "concreteness", "is_everyday", "is_widespread")
+_PER_WORD = ("vectors", "own_embeddings", *_WORD_FACTS)
 
 
 class CaptionPlan(NamedTuple):
@@ -48,8 +50,10 @@ class CaptionerNet(nn.Module):
     """[V, E] what each word means to the image-text model, centred."""
     counts: Tensor
     """[V] in the training utterances."""
+    usual_fits: Tensor
+    """[V] a word's mean fit to the pictures that people say it of."""
     concreteness: Tensor
-    """[V] from 0 to 1: how well a word fits the pictures that people say it of."""
+    """[V] the same, kept within 0 and 1."""
     is_everyday: Tensor
     """[V] whether it is on the list of everyday words."""
     is_widespread: Tensor
@@ -61,7 +65,7 @@ class CaptionerNet(nn.Module):
     ) -> None:
         super().__init__()
         self.register_buffer("vectors", torch.zeros(words, features))
-        for name in "counts", "concreteness", "is_everyday", "is_widespread":
+        for name in _WORD_FACTS:
             self.register_buffer(name, torch.zeros(words))
         self.register_buffer("is_trained", torch.zeros(()))
         self.dropout = nn.Dropout(dropout)
@@ -122,8 +126,8 @@ class CaptionerNet(nn.Module):
         always = self.count_weight * (counts + extra[0] + extra[1] * self.is_everyday).log()
         ids = torch.arange(len(self.counts), device=h0.device)
         always = always.masked_fill((ids < len(SPECIALS)) & (ids != EOS), -1e4)
-        is_content = self.is_content.square()
-        cost = self.is_trained * _COST_OF_A_POOR_FIT * is_content * (_LEAST_FIT - fits).relu()
+        shortfall = (_SHARE_OF_USUAL_FIT * self.usual_fits - fits).relu()
+        cost = self.is_trained * _COST_OF_A_POOR_FIT * self.is_content.square() * shortfall
         gain = self.concreteness.sqrt()
         return always - cost, gain * (
             self.fit_weights[0] * fits + self.fit_weights[1] * fits.relu()

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, Beams, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, Beams, GuidedDecoding
 from refgame_agents.guidance.fitting import lexicon_of
 from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
@@ -23,7 +23,8 @@ class GuidedSpeaker(Speaker):
     Args:
         kit: Gives the language model, which decides what there is to learn about a listener.
         guidance: The weight of being understood by this listener, against fluency.
-        sense: The weight of being understood by anyone.
+        sense: The weight of being understood by anyone. By default 7, or 4 with the pretrained
+            language model.
         beams: The width of the search, up to 1,024.
         choices: How many of the listener's choices it sees. By default the run's budget; without
             one, 2,000 with the pretrained language model, and else one for each training round.
@@ -33,7 +34,7 @@ class GuidedSpeaker(Speaker):
         self,
         kit: SpeakerKit,
         guidance: Weight = GUIDANCE,
-        sense: Weight = SENSE,
+        sense: Weight | None = None,
         beams: Beams = BEAMS,
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, SENSE, Beams, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, Beams, GuidedDecoding
 from refgame_agents.guidance.known_words import KnownWords
 from refgame_agents.guidance.mixture import ListenerMixture
 from refgame_agents.kit import SpeakerKit
@@ -30,7 +30,7 @@ class OnlineSpeaker(Speaker):
         self,
         kit: SpeakerKit,
         guidance: Weight = GUIDANCE,
-        sense: Weight = SENSE,
+        sense: Weight | None = None,
         beams: Beams = BEAMS,
     ) -> None:
         super().__init__(kit)

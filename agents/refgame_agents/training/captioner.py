@@ -35,7 +35,7 @@ COMMON_WORDS = 1536
 _ENOUGH_CAPTIONS, _SHARE_SAID_ONCE_IF_FEW = 3000, 0.15
 _PLAINER_FITS, _PLAINER_COUNTS = 0.5, 0.2
 _SCENES_IF_WIDESPREAD = 3
-_USUAL_CONCRETENESS, _USES_TO_DEPART_FROM_IT = 0.8, 4
+_PRIOR_FIT, _PRIOR_CONCRETENESS, _USES_TO_MATCH_A_PRIOR = 3.0, 0.8, 4
 _FEWEST_UPDATES, _MOST_ROUNDS_TO_VALIDATE = 500, 1024
 _BATCH = 1024
 
@@ -151,7 +151,8 @@ def _train(
     net.counts.copy_(bench.tensor(counts.sum(axis=0)))
     net.is_everyday.copy_(bench.tensor(np.isin(vocabulary.words, everyday.WORDS)))
     net.is_widespread.copy_(bench.tensor((counts > 0).sum(axis=0) >= _SCENES_IF_WIDESPREAD))
-    net.concreteness.copy_(_concreteness(net, features, examples))
+    net.usual_fits.copy_(_mean_fits(net, features, examples, _PRIOR_FIT))
+    net.concreteness.copy_(_mean_fits(net, features, examples, _PRIOR_CONCRETENESS).clamp(0, 1))
     mean_length = float(examples["length"].float().mean())
 
     def log_likelihood(batch: Examples, counts: Tensor | None = None) -> Tensor:
@@ -203,14 +204,13 @@ def _scenes(rounds: Rounds) -> NDArray[np.int64]:
     return rounds.target_image if is_mostly_one else scenes.astype(np.int64)
 
 
-def _concreteness(net: CaptionerNet, features: Tensor, examples: Examples) -> Tensor:
-    """[V] each word's mean fit to the targets that it was said of, kept within 0 and 1."""
+def _mean_fits(net: CaptionerNet, features: Tensor, examples: Examples, prior: float) -> Tensor:
+    """[V] each word's mean fit to the targets that it was said of, or near `prior` if seldom."""
     total = torch.zeros_like(net.counts)
     for start in range(0, len(examples["tokens"]), _BATCH):
         tokens, targets = (examples[name][start : start + _BATCH] for name in ("tokens", "target"))
         fits = net.fits(features[targets]).gather(1, tokens)
         total.index_add_(0, tokens.flatten(), fits.flatten())
-    prior = _USES_TO_DEPART_FROM_IT
-    mean = (total + prior * _USUAL_CONCRETENESS) / (net.counts + prior)
+    mean = (total + _USES_TO_MATCH_A_PRIOR * prior) / (net.counts + _USES_TO_MATCH_A_PRIOR)
     mean[: len(SPECIALS)] = 0
-    return mean.clamp(0, 1)
+    return mean

@@ -60,9 +60,11 @@ def test_a_plug_in_cannot_change_the_drafts_that_rerank_remembers(zoo, view):
     assert speaker.speak(view) == said
 
 
-@pytest.mark.parametrize("name", ["rerank[drafts=2049]", "guided[beams=1025]", "online[beams=1025]"])
+@pytest.mark.parametrize(
+    "name", ["rerank[drafts=2049]", "guided[beams=1025]", "online[beams=1025]"]
+)
 def test_an_absurd_width_is_refused(zoo, name):
-    with pytest.raises(RefgameError, match="<= (2048|1024)"):
+    with pytest.raises(RefgameError, match=r"<= (2048|1024)"):
         zoo.speaker(name, "food")
 
 
