@@ -3,7 +3,7 @@
 import torch
 
 from refgame_agents import Speaker, SpeakerKit
-from refgame_agents.guidance.decoding import GUIDANCE, GuidedDecoding
+from refgame_agents.guidance.decoding import FewWordsDecoding
 from refgame_agents.guidance.known_words import KnownWords
 from refgame_env import SpeakerView
 
@@ -11,13 +11,13 @@ from refgame_env import SpeakerView
 class ToldDomain(Speaker):
     """`guided` before its first choice: it expects the words that its listener's domain uses."""
 
-    fingerprint = "1"
+    fingerprint = "2"
     choices_seen = 0
 
     def __init__(self, kit: SpeakerKit) -> None:
         super().__init__(kit)
-        self.belief, self.decoding = KnownWords(kit), GuidedDecoding(kit)
-        self.guides = self.belief.guides(GUIDANCE)
+        self.belief, self.decoding = KnownWords(kit), FewWordsDecoding(kit)
+        self.guides = self.belief.guides(self.decoding.default_guidance)
 
     def speak(self, view: SpeakerView) -> list[str]:
         return self.decoding.say(view, self.guides)
@@ -26,7 +26,7 @@ class ToldDomain(Speaker):
 class CommonWords(ToldDomain):
     """Says only words that every domain's training utterances use, and takes them all as known."""
 
-    fingerprint = "1"
+    fingerprint = "2"
     ignores_audience = True
 
     def __init__(self, kit: SpeakerKit) -> None:

@@ -12,15 +12,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--speaker", default="guided")
+    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--pictures", action="store_true", help="also give each target's id")
     args = parser.parse_args()
 
     records = read_records(args.run / "rounds.jsonl")
     said = [r for r in records if r.speaker == args.speaker and r.listener != r.domain]
     rows = [
         [r.utterance, r.domain, r.listener, "yes" if r.choice == r.target else "no"]
-        for r in random.Random(0).sample(said, min(30, len(said)))
+        + [r.candidates[r.target]] * args.pictures
+        for r in random.Random(0).sample(said, min(args.count, len(said)))
     ]
-    print(Table(args.speaker, ["Utterance", "Round", "Listener", "Understood"], rows).markdown())
+    header = ["Utterance", "Round", "Listener", "Understood"] + ["Picture"] * args.pictures
+    print(Table(args.speaker, header, rows).markdown())
 
 
 if __name__ == "__main__":

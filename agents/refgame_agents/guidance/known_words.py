@@ -36,9 +36,9 @@ _LAPSES = 0.1
 _SHARPNESS = 3
 _ABSTRACT_FIT, _ABSTRACT_WEIGHT = 0.4, 0.2
 """The eyes of two models agree less on words such as "the", which people also heed less."""
-_SHARPENING = 1.5
-"""In speaking, a word that the listener knows is relied on more than in weighing evidence."""
-_HEDGE = 0.5
+_SHARPENING, _ABSTRACT_FIT_IN_SPEAKING = 1.5, 0.3
+"""Speaking relies more on content words than weighing evidence does, and less on the others."""
+_HEDGE = 0.4
 """How much a typical listener of the kind counts, beside the one believed to be listening."""
 _PHASES, _ROUNDS_TO_PROBE_IN = 32, 512
 
@@ -83,7 +83,7 @@ class KnownWords(nn.Module):
         return chances[0], chances[1]
 
     def guides(self, weight: float) -> list[Guide]:
-        meanings = _SHARPENING * self.meanings
+        meanings = _SHARPENING * _meanings(self.model, _ABSTRACT_FIT_IN_SPEAKING)
         own, typical = (_lexicon(self.model, meanings, known) for known in self.chances())
         return [Guide(own, weight), Guide(typical, _HEDGE * weight)]
 
@@ -153,9 +153,9 @@ def _pretrained(kit: Kit) -> PretrainedLanguageModel:
     return kit.language_model
 
 
-def _meanings(model: PretrainedLanguageModel) -> Tensor:
+def _meanings(model: PretrainedLanguageModel, abstract_fit: float = _ABSTRACT_FIT) -> Tensor:
     """[V, E] in float32 or better, as their fits are summed word after word."""
-    trust = _ABSTRACT_FIT + (1 - _ABSTRACT_FIT) * model.net.concreteness
+    trust = abstract_fit + (1 - abstract_fit) * model.net.concreteness
     meanings = _SHARPNESS * trust[:, None] * model.net.vectors
     return meanings.to(torch.promote_types(meanings.dtype, torch.float32))
 

@@ -14,10 +14,6 @@ from refgame_agents.models.lexicon import Lexicon
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import EOS, SOS, SPECIALS
 
-_OPTIONS_PER_BEAM = 24
-_HINT = 5
-"""In shortlisting, the nats that a word gains if it would point to the target on its own."""
-
 
 class Guide(NamedTuple):
     """One term of the objective."""
@@ -48,6 +44,10 @@ class Search(NamedTuple):
     open with its most telling word, whatever the grammar."""
     repeatable: Tensor | None = None
     """[V] true for the words that may come twice. By default none may."""
+    shortlist: int = 24
+    """How many next words it weighs for each beam."""
+    hint: float = 5
+    """In shortlisting, the nats that a word gains if it would point to the target on its own."""
 
 
 class _Reading:
@@ -105,7 +105,7 @@ def search(
     decoder = model.decoder(plan, words)
     readings = [_Reading(g, images, target) for g in guides]
     # Shortlisting follows the first guide, and as faintly as its weight if that is small.
-    hint = min(_HINT, guides[0].weight) * readings[0].alone()[:, None]
+    hint = min(settings.hint, guides[0].weight) * readings[0].alone()[:, None]
     rows = torch.arange(len(view), device=device)[:, None]
 
     tokens = torch.full((len(view), 1, 1), SOS, device=device)  # [B, W, 1 + length]
@@ -130,7 +130,7 @@ def search(
         log_probs.scatter_(2, said, -torch.inf)
         if settings.noise:
             log_probs -= settings.noise * torch.empty_like(log_probs).exponential_().log()
-        options = (log_probs + hint).topk(min(_OPTIONS_PER_BEAM, words), sorted=False).indices
+        options = (log_probs + hint).topk(min(settings.shortlist, words), sorted=False).indices
         extended = fluency[..., None] + log_probs.gather(2, options)
         terms = torch.stack([reading.extend(options) for reading in readings])
         fluency, understanding = extended.flatten(1), terms.sum(0).flatten(1)

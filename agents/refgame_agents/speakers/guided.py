@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, Beams, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, Beams, FewWordsDecoding, GuidedDecoding
 from refgame_agents.guidance.fitting import lexicon_of
 from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
@@ -22,8 +22,9 @@ class GuidedSpeaker(Speaker):
 
     Args:
         kit: Gives the language model, which decides what there is to learn about a listener.
-        guidance: The weight of being understood by this listener, against fluency.
-        sense: The weight of being understood by anyone. By default 7, or 4 with the pretrained
+        guidance: The weight of being understood by this listener, against fluency. By default 12,
+            or 21 with the pretrained language model.
+        sense: The weight of being understood by anyone. By default 7, or 2 with the pretrained
             language model.
         beams: The width of the search, up to 1,024.
         choices: How many of the listener's choices it sees. By default the run's budget; without
@@ -33,19 +34,22 @@ class GuidedSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        guidance: Weight = GUIDANCE,
+        guidance: Weight | None = None,
         sense: Weight | None = None,
         beams: Beams = BEAMS,
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:
         super().__init__(kit)
         rounds, choices = self.practice_rounds(), choices or kit.settings.choices
-        if isinstance(kit.language_model, PretrainedLanguageModel):
+        is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
+        decoding = FewWordsDecoding if is_pretrained else GuidedDecoding
+        guidance = decoding.default_guidance if guidance is None else guidance
+        if is_pretrained:
             self.guides = probe_listener(kit, rounds, choices or CHOICES).guides(guidance)
         else:
             net = learn_listener(kit, rounds, choices or len(kit.data("train")))
             self.guides = [Guide(lexicon_of(kit.workbench, net), guidance)]
-        self.decoding = GuidedDecoding(kit, sense, beams)
+        self.decoding = decoding(kit, sense, beams)
 
     def practice_rounds(self) -> Rounds:
         return self.kit.data("train")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, GUIDANCE, Beams, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, Beams, FewWordsDecoding, GuidedDecoding
 from refgame_agents.guidance.known_words import KnownWords
 from refgame_agents.guidance.mixture import ListenerMixture
 from refgame_agents.kit import SpeakerKit
@@ -29,14 +29,15 @@ class OnlineSpeaker(Speaker):
     def __init__(
         self,
         kit: SpeakerKit,
-        guidance: Weight = GUIDANCE,
+        guidance: Weight | None = None,
         sense: Weight | None = None,
         beams: Beams = BEAMS,
     ) -> None:
         super().__init__(kit)
         is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
         self.belief = KnownWords(kit) if is_pretrained else ListenerMixture(kit)
-        self.guidance, self.decoding = guidance, GuidedDecoding(kit, sense, beams)
+        self.decoding = (FewWordsDecoding if is_pretrained else GuidedDecoding)(kit, sense, beams)
+        self.guidance = self.decoding.default_guidance if guidance is None else guidance
 
     def reset(self) -> None:
         self.belief.reset()

@@ -33,7 +33,6 @@ COMMON_WORDS = 1536
 """It speaks with this many of the dataset's tokens, and the everyday words."""
 
 _ENOUGH_CAPTIONS, _SHARE_SAID_ONCE_IF_FEW = 3000, 0.15
-_PLAINER_FITS, _PLAINER_COUNTS = 0.5, 0.2
 _SCENES_IF_WIDESPREAD = 3
 _PRIOR_FIT, _PRIOR_CONCRETENESS, _USES_TO_MATCH_A_PRIOR = 3.0, 0.8, 4
 _FEWEST_UPDATES, _MOST_ROUNDS_TO_VALIDATE = 500, 1024
@@ -74,13 +73,6 @@ class PretrainedLanguageModel(LanguageModel):
         """Words outside its vocabulary are read, but not scored."""
         tokens = tokens.where(tokens < len(self.net.counts), UNK)
         return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
-
-    def plainer(self) -> Self:
-        """A copy for a search, whose guides already reward fit: twice over, it piles up nouns."""
-        twin = self.copy()
-        twin.net.fit_weights.mul_(_PLAINER_FITS)
-        twin.net.count_weight.add_(_PLAINER_COUNTS)
-        return twin
 
     def trainable(self) -> Self:
         """It keeps to the dataset's words, as an environment's actions can spell no others."""

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from support import some_rounds
+from support import some_rounds, tiny_zoo
 
 from refgame_agents import Kit, Zoo
 from refgame_agents.guidance.fitting import common_sense, lexicon_of, new_net
@@ -115,7 +115,8 @@ def test_online_improves_with_a_listener_that_it_never_met(zoo):
     assert success(zoo, speaker, Contrary(), rounds) > before + 0.2
 
 
-def test_every_precision_speaks():
-    zoo = Zoo("shapes", preset="quick", settings={"precision": "bfloat16"})
-    speaker = zoo.speaker("guided[choices=400]", "food")
+@pytest.mark.parametrize("precision", ["mixed", "bfloat16", "float32", "float64"])
+def test_every_precision_speaks(precision):
+    zoo = tiny_zoo(precision=precision)
+    speaker = zoo.speaker("guided[choices=40]", zoo.dataset.domains[0])
     assert all(speaker.speak(speaker.kit.view(some_rounds(zoo, 20))))

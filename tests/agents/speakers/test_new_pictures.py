@@ -1,6 +1,7 @@
 """Every built-in speaker with the pretrained language model, in a made-up world."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,6 +142,21 @@ def test_guided_finds_the_words_that_its_listener_knows(sighted, few_words):
     known = sighted.listener(few_words, "farm").known
     assert len(known - believed) <= 3 and believed - known <= {"the", "with", "a"}
     assert speaker.kit.choices_seen == {"train": 600}
+
+
+def test_the_common_words_control_keeps_to_words_of_every_domain(sighted):
+    control = f"{Path(__file__).parents[3]}/benchmarks/novel_controls.py:CommonWords"
+    said = set(count_words(sighted.speaker(control, "farm", "lay").speak(VIEW)))
+    assert set(COLOURS) & said and said <= {*COLOURS, "the", "with", "a"}
+
+
+def test_a_word_is_shunned_below_its_own_usual_fit(sighted):
+    model = sighted.language_model.copy()
+    h0, [[cow]] = model.encode(VIEW).h0, model.tokens(["cow"])
+    before, _ = model.net.word_logits(h0, model.net.counts)
+    model.net.usual_fits[cow] += 100
+    after, _ = model.net.word_logits(h0, model.net.counts)
+    assert (after < before).nonzero()[:, 1].tolist() == [cow] * len(VIEW)
 
 
 def test_online_learns_them_in_play_and_forgets_on_reset(sighted, few_words):
