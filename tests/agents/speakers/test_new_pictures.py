@@ -111,7 +111,7 @@ def test_word_by_word_it_agrees_with_its_scores(sighted):
         "rsa[literal=simulator]",
         "rerank[drafts=8]",
         "guided[choices=200]",
-        "ppo[rounds=3072,learning_rate=0.01]",
+        "ppo[rounds=6144,learning_rate=0.01]",
     ],
 )
 def test_speakers_adapt_to_a_listener_of_few_words(sighted, few_words, name):
