@@ -76,7 +76,7 @@ class ConventionSpeaker(Speaker):
                 texts[row] = f"{kept}, {self._contrast(view[row], earlier)}"
         if new:
             for row, text in zip(new, self.decoding.say(view[np.array(new)]), strict=True):
-                texts[row] = self._plain(text)
+                texts[row] = _plain(text)
         return texts
 
     def _shorten(self, view: SpeakerView, words: list[int], length: int) -> str:
@@ -122,11 +122,7 @@ class ConventionSpeaker(Speaker):
             view = SpeakerView(view.gallery, replace(view.rounds, images=images))
         most = min(_MOST_ADDED, self.decoding.search.max_words)
         settings = self.decoding.search._replace(min_words=min(_FEWEST_ADDED, most), max_words=most)
-        return self._plain(self.model.texts(search(self.model, view, [anyone], settings))[0])
-
-    def _plain(self, text: str) -> str:
-        """Without the punctuation that stands alone, which would count as words."""
-        return self.model.vocabulary.say(self._words(text))[0] or text
+        return _plain(self.model.texts(search(self.model, view, [anyone], settings))[0])
 
     def _words(self, text: str) -> list[int]:
         """The tokens of a text's words that the lexicon has, each once, with no punctuation."""
@@ -135,8 +131,17 @@ class ConventionSpeaker(Speaker):
             token
             for token in dict.fromkeys(vocabulary.encode_one(text))
             if len(SPECIALS) <= token < len(self.lexicon.weights)
-            and any(map(str.isalnum, vocabulary.words[token]))
+            and _is_word(vocabulary.words[token])
         ]
+
+
+def _plain(text: str) -> str:
+    """Without the punctuation that stands alone, which would count as words."""
+    return " ".join(filter(_is_word, text.split())) or text
+
+
+def _is_word(token: str) -> bool:
+    return any(map(str.isalnum, token))
 
 
 def _latest_about(history: History, image: int) -> list[Exchange]:
