@@ -308,6 +308,7 @@ def _messages(
         having = (
             _Pair(labels, first.dropna(subset=measure), second.dropna(subset=measure))
             for labels, first, second in in_common
+            if measure in first  # outside games, a dataset's own column may have that name
         )
         if paired := [pair for pair in having if len(pair.first) and len(pair.second)]:
             title = f"Paired differences by repetition: {MEASURES[measure].lower()}"

@@ -128,7 +128,7 @@ class _Names(NamedTuple):
     """What N earlier messages of one partner meant."""
 
     messages: Messages
-    inverse: NDArray[np.float64]
+    inverse: NDArray[np.floating]
     """[N, N] of their kernel."""
     images: NDArray[np.int64]
     """[N, K] the candidates that each was said among."""
@@ -139,7 +139,8 @@ class _Names(NamedTuple):
         """[K] up to 1 for a picture that the message is the name of, and near 0 for the others."""
         shares = self.inverse @ self.messages.similarity(message)[:, 0]
         votes = shares[:, None] * self.lessons
-        return np.bincount(self.images.ravel(), votes.ravel(), images.max() + 1)[images]
+        totals = np.bincount(self.images.ravel(), votes.ravel(), images.max() + 1)
+        return totals[images].astype(np.float64)
 
 
 def _past(history: History, now: int) -> tuple[int, tuple[Exchange, ...]]:
