@@ -12,12 +12,14 @@ from scipy.special import logsumexp
 
 from refgame_agents.base import Speaker
 from refgame_agents.guidance.decoding import GuidedDecoding
-from refgame_agents.guidance.search import search
+from refgame_agents.guidance.search import Search, search
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.settings import Size
 from refgame_env.game.views import Exchange, History, SpeakerView
 from refgame_env.game.vocabulary import SPECIALS
 
+_SENSE, _WORD_BONUS, _RAMP = 12, 1, 2
+"""Its search has no other guide than anyone's understanding, so it leans on that more."""
 _FAMILIARITY = 3
 """In logits, what a word says for a picture if it was in the last message about that picture."""
 _FEWEST_ADDED, _MOST_ADDED = 2, 5
@@ -51,12 +53,12 @@ class ConventionSpeaker(Speaker):
     ) -> None:
         super().__init__(kit)
         self.longest, self.shortest, self.keep = longest, shortest, keep
-        self.decoding = GuidedDecoding(kit)
+        self.decoding = GuidedDecoding(kit, _SENSE)
         self.model, self.lexicon = self.decoding.model, self.decoding.sense.lexicon
         most = min(longest, self.decoding.search.max_words)
         # People's first messages are their longest.
         self.decoding.search = self.decoding.search._replace(
-            min_words=max(1, most * 2 // 3), max_words=most
+            min_words=max(1, most * 2 // 3), max_words=most, word_bonus=_WORD_BONUS, ramp=_RAMP
         )
 
     def speak(self, view: SpeakerView) -> list[str]:
@@ -121,7 +123,7 @@ class ConventionSpeaker(Speaker):
             images[0, view.target] = last.target_image
             view = SpeakerView(view.gallery, replace(view.rounds, images=images))
         most = min(_MOST_ADDED, self.decoding.search.max_words)
-        settings = self.decoding.search._replace(min_words=min(_FEWEST_ADDED, most), max_words=most)
+        settings = Search(self.decoding.search.beams, min(_FEWEST_ADDED, most), most)
         return _plain(self.model.texts(search(self.model, view, [anyone], settings))[0])
 
     def _words(self, text: str) -> list[int]:
