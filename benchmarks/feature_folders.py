@@ -62,8 +62,8 @@ def accuracy(zoo: Zoo, listener: str, split: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--split", default="val")
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
     print(f"| Captions | Columns given | Rounds | Chance | {' | '.join(LISTENERS)} |")
@@ -71,14 +71,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_folder(sample, Path(folder))
             dataset = load_dataset(folder)
-            zoos = [Zoo(dataset, seed) for seed in range(args.seeds)]
-            scores = [[accuracy(zoo, name, args.split) for zoo in zoos] for name in LISTENERS]
+            zoo = Zoo(dataset, args.seed)
+            scores = [accuracy(zoo, name, args.split) for name in LISTENERS]
         cells = [
             f"{sample.captions:,} of `{sample.dataset}`",
             ", ".join(sample.columns),
             f"{len(dataset.split(args.split)):,}",
             f"{100 / dataset.candidate_count:.1f}",
-            *(f"{np.mean(by_seed):.1f} ± {np.std(by_seed, ddof=1):.1f}" for by_seed in scores),
+            *(f"{score:.1f}" for score in scores),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
