@@ -33,14 +33,20 @@ _BATCH = 1024
 
 @dataclass(frozen=True, eq=False)
 class Transcript:
-    """B rounds played to the end."""
+    """B rounds played to the end.
+
+    Args:
+        rounds: As they were dealt.
+        utterances: What the speaker said in each.
+        scores: [B, K] the listener's score for each candidate; NaN in a failed round.
+        errors: For each round, None or who failed it and why. None if no round failed.
+        listener_replies: For each round, a chat model's raw replies, if one listened.
+    """
 
     rounds: Rounds
     utterances: Utterances
     scores: NDArray[np.float64]
-    """[B, K] the listener's score for each candidate; NaN in a failed round."""
     errors: Sequence[str | None] | None = None
-    """For each round, None or who failed it and why. None if no round failed."""
     listener_replies: Sequence[Sequence[Reply]] | None = None
 
     @property

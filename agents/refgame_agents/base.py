@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from refgame_agents.loading.saved import save_agent
 from refgame_env.data.gallery import Gallery
 from refgame_env.envs.observations import listener_view, speaker_view
-from refgame_env.game.players import ask_listener, ask_speaker
+from refgame_env.game.players import ask_listener, ask_speaker, does_nothing, learns
 from refgame_env.game.utterances import NO_CHOICE, Utterances
 from refgame_env.game.views import ListenerView, SpeakerView, View
 from refgame_env.support.errors import RefgameError
 
 if TYPE_CHECKING:
     from refgame_agents.kit import Kit, SpeakerKit
-
-Observation = Mapping[str, NDArray[Any]]
 
 _THE_RIGHT_LOOP = (
     "give act() the very observation that the environment returned, not a copy: "
@@ -53,7 +51,7 @@ class _Agent(ABC):
 
     @property
     def candidate_count(self) -> int:
-        """That of its dataset, which an error mentions if it cannot play another number."""
+        """How many candidates its dataset has. An error says so if it is shown another number."""
         return self.kit.workbench.dataset.candidate_count
 
     def reset(self) -> None:  # noqa: B027
@@ -63,13 +61,12 @@ class _Agent(ABC):
         """Write a built-in agent, as trained, to a folder that then serves as its name."""
         save_agent(self, Path(folder).expanduser())
 
-    def _begin_turn(self, observation: Observation, view: View) -> None:
-        """Through `act`, an agent tells a new partner by a game with no history."""
-        if "repetition" not in observation:
-            return
-        if getattr(observation, "history", None) is None:
+    def _begin_turn(self, observation: Mapping[str, Any], view: View) -> None:
+        """Reset for a new partner. The game cannot, as it does not know who will call `act`."""
+        is_in_game = "repetition" in observation
+        if is_in_game and getattr(observation, "history", None) is None:
             raise RefgameError(f"this observation has lost its game's history; {_THE_RIGHT_LOOP}")
-        if not view.history[0]:
+        if getattr(observation, "is_swapped", False) or (is_in_game and not view.history[0]):
             self.reset()
 
 
@@ -99,20 +96,17 @@ class Speaker(_Agent):
     def speak(self, view: SpeakerView) -> Sequence[str] | Utterances:
         """One utterance for each round of the view."""
 
+    @does_nothing
     def observe(
         self, view: SpeakerView, utterances: Utterances, choices: NDArray[np.int64]
     ) -> None:
         """Override this to learn from each round: `view.target` was meant, and `choices` chosen."""
 
-    @classmethod
-    def learns_while_playing(cls) -> bool:
-        return cls.observe is not Speaker.observe
-
     def says_the_same_to_all(self) -> bool:
-        """A subclass has to say so itself, as it may be what brings in the audience."""
+        """`ignores_audience`, which is not inherited: a subclass may use the audience."""
         return "ignores_audience" in vars(type(self)) and self.ignores_audience
 
-    def act(self, observation: Observation) -> str:
+    def act(self, observation: Mapping[str, Any]) -> str:
         """The action for an environment's observation. The game then calls `observe`."""
         if self._unobserved:
             self._observe_last_choice(observation, *self._unobserved)
@@ -125,14 +119,17 @@ class Speaker(_Agent):
             answers.append((self, utterances))
         elif utterances.errors:
             raise RefgameError(f"{utterances.errors[0]}. To lose the round, {_THE_RIGHT_LOOP}")
-        elif self.learns_while_playing():
+        elif learns(self):
             self._unobserved = view, utterances, observation["last_round"].item()
         return utterances.texts[0]
 
     def _observe_last_choice(
-        self, observation: Observation, view: SpeakerView, utterances: Utterances, before: int
+        self, observation: Mapping[str, Any], view: SpeakerView, utterances: Utterances, before: int
     ) -> None:
-        """The game cannot reach an agent that was given bare arrays, but the next ones may tell."""
+        """Learn from `last_choice`, for loops whose wrappers hand `act` a copy of the arrays.
+
+        The game cannot see through a copy who acted, so it does not call `observe` itself.
+        """
         last_round, is_my_turn = observation["last_round"].item(), observation["my_turn"].item()
         if not is_my_turn and last_round == before:  # the listener may be yet to choose
             return
@@ -162,16 +159,13 @@ class Listener(_Agent):
     def listen(self, view: ListenerView) -> Any:
         """Scores [B, K], as NumPy, torch or `Scores`. The highest is the choice."""
 
+    @does_nothing
     def observe(
         self, view: ListenerView, targets: NDArray[np.int64], choices: NDArray[np.int64]
     ) -> None:
         """Override this to learn from each round: `targets` were meant, and `choices` chosen."""
 
-    @classmethod
-    def learns_while_playing(cls) -> bool:
-        return cls.observe is not Listener.observe
-
-    def act(self, observation: Observation) -> int:
+    def act(self, observation: Mapping[str, Any]) -> int:
         """The action for an environment's observation. The game then calls `observe`."""
         if not observation["my_turn"].item():
             return 0
@@ -180,7 +174,7 @@ class Listener(_Agent):
         if getattr(observation, "is_lost", False):
             return 0
         answers = getattr(observation, "answers", None)
-        if answers is None and self.learns_while_playing():
+        if answers is None and learns(self):
             raise RefgameError(f"the listener could not be shown the target; {_THE_RIGHT_LOOP}")
         scores = ask_listener(self, view)
         if answers is not None:

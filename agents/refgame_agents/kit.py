@@ -57,6 +57,8 @@ class Kit:
         self.audience = audience
         self.choices_seen: Counter[str] = Counter()
         """How many of a listener's choices the agent has seen, by split."""
+        self.simulators_counted: set[str] = set()
+        """The simulators whose choices are part of that count."""
         self.stages: dict[str, Stage] = {}
         """The training behind all that the agent has been given, by name."""
         self.networks: dict[str, nn.Module] = {}
@@ -169,7 +171,7 @@ class SpeakerKit(Kit):
     ) -> None:
         self._faced, self._told = listener, listener if told else None
         super().__init__(zoo, agent, self._told and self._told.domain)
-        self.listener_name = self._told and self._told.agent.name
+        self.listener_name = self._told and zoo.audience(self._told).name
         self._simulators: dict[tuple[bool, bool], Simulator] = {}
 
     def ask(self, rounds: Rounds | SpeakerView, texts: Sequence[str]) -> NDArray[np.int64]:
@@ -191,8 +193,10 @@ class SpeakerKit(Kit):
             listener = self._zoo.listener_spec("general") if general else self._listener()
             net, kit = self._zoo.shared(trained_simulator, text_only, listener=listener)
             self.stages |= kit.stages
-            if not general or listener == self._faced:
+            name = f"{listener.agent.short_name}/{listener.domain}/{listener.seed}/{text_only}"
+            if (not general or listener == self._faced) and name not in self.simulators_counted:
                 self.count_choices(kit.choices_seen)
+                self.simulators_counted.add(name)
             simulator = Simulator(self.workbench, self.language_model, copy.deepcopy(net))
             self.networks |= {k: simulator.net for k, v in kit.networks.items() if v is net}
             self._simulators[general, text_only] = simulator
@@ -209,7 +213,7 @@ class SpeakerKit(Kit):
         require_one_of("domain", domain, self.domains)
         kit = SpeakerKit(self._zoo, self.agent, self._zoo.listener_spec("domain", domain))
         kit._faced, kit.choices_seen, kit.stages = self._faced, self.choices_seen, self.stages
-        kit.networks = self.networks
+        kit.networks, kit.simulators_counted = self.networks, self.simulators_counted
         return kit
 
     def trained(

@@ -1,7 +1,6 @@
 """What speakers speak with: a model of words given pictures, with a vector to steer."""
 
 import copy
-import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self
@@ -15,12 +14,9 @@ from refgame_agents.models.decoding import Decoder, decode, draft_keys
 from refgame_agents.models.layers import trim
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import Vocabulary
-from refgame_env.support.fingerprints import digest
 
 if TYPE_CHECKING:
     from refgame_agents.kit import Kit
-
-_BATCHES_OF_DRAFTS_KEPT, _DRAFTS_WORTH_KEEPING = 256, 256
 
 
 class Plan(Protocol):
@@ -52,16 +48,11 @@ class LanguageModel(Protocol):
     max_tokens: int
     top_p: float
     precision: str
-    _recent_drafts: dict[str, Tensor]
 
     def __init__(self, kit: "Kit", net: Any, features: Tensor) -> None:
         self.net, self.features = net, features
         self.vocabulary, self.max_tokens = kit.vocabulary, kit.workbench.dataset.max_tokens
         self.top_p, self.precision = kit.settings.top_p, kit.settings.precision
-        self._recent_drafts = {}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_recent_drafts": {}}
 
     @abstractmethod
     def encode(self, view: SpeakerView) -> Plan:
@@ -83,7 +74,6 @@ class LanguageModel(Protocol):
         """The same model, with weights of its own."""
         twin = copy.copy(self)
         twin.net, twin.features = copy.deepcopy(self.net).to(self.device), self.features.clone()
-        twin._recent_drafts = self._recent_drafts
         return twin
 
     def trainable(self) -> Self:
@@ -103,31 +93,11 @@ class LanguageModel(Protocol):
     def drafts(self, view: SpeakerView, count: int, top_p: float | None = None) -> Tensor:
         """Tokens [B, count, T]. A round's first draft is what `baseline` says."""
         plan, keys = self.encode(view), draft_keys(view.rounds.keys, count)
-
-        def sample() -> Tensor:
-            rows = torch.arange(len(view), device=self.device).repeat_interleave(count)
-            return self.sample(plan.select(rows), keys.ravel(), top_p).unflatten(0, (-1, count))
-
-        if keys.size < _DRAFTS_WORTH_KEEPING:
-            return sample()
-        # Speakers ask for the same drafts for each audience, each from a copy of its own.
-        sources = _checksum(torch.from_numpy(keys), *plan, *self.net.parameters())  # type: ignore[misc]
-        asked = digest(sources, count, self.top_p if top_p is None else top_p)
-        if asked not in self._recent_drafts:
-            if len(self._recent_drafts) == _BATCHES_OF_DRAFTS_KEPT:
-                self._recent_drafts.popitem()  # the newest: each audience asks from the start
-            self._recent_drafts[asked] = sample()
-        return self._recent_drafts[asked].clone()
+        rows = torch.arange(len(view), device=self.device).repeat_interleave(count)
+        return self.sample(plan.select(rows), keys.ravel(), top_p).unflatten(0, (-1, count))
 
     def texts(self, tokens: Tensor) -> list[str]:
         return self.vocabulary.decode(tokens.cpu().numpy())
 
     def tokens(self, texts: Sequence[str]) -> Tensor:
         return torch.tensor(self.vocabulary.encode(texts), device=self.device)
-
-
-def _checksum(*tensors: Tensor) -> str:
-    checksum = hashlib.sha256()
-    for tensor in tensors:
-        checksum.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-    return checksum.hexdigest()

@@ -19,8 +19,12 @@ class SpeakerPolicy(LanguageModelPolicy):
     """For `PPO(SpeakerPolicy, env)`, which supplies the spaces and the learning rate.
 
     Args:
+        observation_space: A speaker environment's.
+        action_space: The same environment's.
+        lr_schedule: The learning rate, given the share of training that remains.
         language_model: What to start from, given in `policy_kwargs`. For a built-in dataset it
             defaults to seed 0's at the default preset.
+        use_sde: PPO passes it. It has no effect on discrete actions.
     """
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import asdict
@@ -27,12 +27,14 @@ from refgame_env import rules
 from refgame_env.data import load_dataset
 from refgame_env.data.dataset import Dataset
 from refgame_env.envs.options import DatasetLike
-from refgame_env.game.players import tell
+from refgame_env.game.players import learns, tell
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import Utterances
 from refgame_env.support.devices import resolve_device
 from refgame_env.support.errors import RefgameError, require_integer, require_one_of
 from refgame_env.support.fingerprints import code_digest, digest
+
+Built = TypeVar("Built")
 
 _BATCH = 1024
 _SPEAKERS_SETTINGS = ("choices", "simulator", "text_simulator", "steering")
@@ -112,7 +114,11 @@ class Zoo:
                 if audience not in (None, source):
                     raise RefgameError(f"the {source} listener cannot have the domain {audience}")
                 name, audience, options = "domain", source, written | options
-        return self.build_listener(self.listener_spec(load(Listener, name, **options), audience))
+        spec = self.listener_spec(load(Listener, name, **options), audience)
+        if spec.agent.key is None:
+            return self.asked_listener(spec)
+        # What speakers learn from this listener is cached, so the caller's to change is another.
+        return self._once(("caller's", spec), lambda: self.new_listener(spec))
 
     @cached_property
     def language_model(self) -> LanguageModel:
@@ -142,11 +148,16 @@ class Zoo:
         seed = self.seed if agent.seed is None else agent.seed
         return ListenerSpec(agent, domain if agent.has_domain else None, seed)
 
-    def build_listener(self, spec: ListenerSpec) -> Listener:
-        """Built once, so that speakers are scored by the very listener that they learned from."""
-        if spec not in self._built:
-            self._built[spec] = self.new_listener(spec)
-        return self._built[spec]
+    def asked_listener(self, spec: ListenerSpec) -> Listener:
+        """The one that answers `kit.ask`."""
+        return self._once(spec, lambda: self.new_listener(spec))
+
+    def playing_listener(self, spec: ListenerSpec) -> Listener:
+        """The one that speakers asked, reset for a match. One that learns is built anew."""
+        listener = self.asked_listener(spec)
+        listener = self.new_listener(spec) if learns(listener) else listener
+        tell("listener", listener, "reset")
+        return listener
 
     def new_listener(self, spec: ListenerSpec) -> Listener:
         agent, domain, seed = spec
@@ -164,11 +175,17 @@ class Zoo:
         faced = self.listener_spec(listener, domain) if is_known else None
         if speaker.saved:  # it goes on speaking to the listener that it was made for
             zoo, about = self._open(speaker.saved), speaker.saved.description
-            named = replace(listener, name=about.listener) if about.listener else None
+            named = replace(listener, short_name=about.listener) if about.listener else None
             faced = named and ListenerSpec(named, about.audience, about.seed)
         listener.check_pairing(self.dataset.gallery, listener.has_domain)
         speaker.check_pairing(self.dataset.gallery, bool(faced and faced.domain))
         agent = speaker.build(SpeakerKit(zoo, speaker, faced, speaker.cls.told_audience))
+        seen, budget = speaker.choices_seen_by(agent), self.settings.choices
+        if seen and budget is not None and seen.total() > budget and not agent.oracle:
+            raise RefgameError(
+                f"{speaker.name} has learned from {seen.total():,} choices, "
+                f"which is more than the budget of {budget:,}"
+            )
         tell("speaker", agent, "reset")
         return agent
 
@@ -193,15 +210,17 @@ class Zoo:
         self, build: Callable[..., Any], *options: object, listener: ListenerSpec | None = None
     ) -> tuple[Any, Kit]:
         """`build(kit, *options)`, once for all agents, with a kit that none of them has touched."""
-        identity = build, options, listener
-        if identity not in self._built:
-            kit = SpeakerKit(self, None, listener)
-            self._built[identity] = build(kit, *options), kit
-        return self._built[identity]
+        kit = SpeakerKit(self, None, listener)
+        return self._once((build, options, listener), lambda: (build(kit, *options), kit))
 
     def new_workbench(self) -> Workbench:
         settings = self.settings
         return Workbench(self.dataset, self.device, settings.precision, settings.projection)
+
+    def _once(self, identity: object, build: Callable[[], Built]) -> Built:
+        if identity not in self._built:
+            self._built[identity] = build()
+        return self._built[identity]
 
     def _open(self, saved: SavedAgent) -> "Zoo":
         """A zoo with the seed and settings that an agent was saved with, on this one's device."""
@@ -220,7 +239,9 @@ class Audience:
 
     def __init__(self, zoo: Zoo, spec: ListenerSpec) -> None:
         self._zoo, self._spec = zoo, spec
-        self.name = spec.domain or spec.agent.name
+        self._suffix = "" if spec.seed == zoo.seed else f"[seed={spec.seed}]"
+        self.name = spec.domain or spec.agent.short_name + self._suffix
+        """What the stages that learn from it are named after."""
 
     @property
     def key(self) -> str | None:
@@ -233,13 +254,12 @@ class Audience:
     @property
     def stages(self) -> dict[str, Stage]:
         """The training behind the listener. Another seed's stages say which."""
-        stages, seed = self._zoo.build_listener(self._spec).kit.stages, self._spec.seed
-        suffix = "" if seed == self._zoo.seed else f"[seed={seed}]"
-        return {name + suffix: stage for name, stage in stages.items()}
+        stages = self._zoo.asked_listener(self._spec).kit.stages
+        return {name + self._suffix: stage for name, stage in stages.items()}
 
     def choose(self, rounds: Rounds, texts: Sequence[str]) -> NDArray[np.int64]:
         """[B] its choice in each round, on hearing that round's text."""
-        listener, gallery = self._zoo.build_listener(self._spec), self._zoo.dataset.gallery
+        listener, gallery = self._zoo.asked_listener(self._spec), self._zoo.dataset.gallery
         choices = np.empty(len(rounds), np.int64)
         for start in range(0, len(rounds), _BATCH):
             rows = slice(start, start + _BATCH)

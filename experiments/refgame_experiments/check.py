@@ -8,6 +8,7 @@ import numpy as np
 from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loading.loader import load, role_of
 from refgame_env import ReferenceParallelEnv, rules
+from refgame_env.game.players import learns
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import Utterances
 from refgame_env.support.errors import RefgameError
@@ -48,7 +49,7 @@ def _check_speaker(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
         _require_no_failure(said.errors)
         return np.array(said.texts, object)
 
-    if speaker.learns_while_playing():
+    if learns(speaker):
         played = rules.play(speaker, zoo.listener(domain), gallery, rounds)
         _require_no_failure(played.utterances.errors)
         speaker.reset()
@@ -62,7 +63,7 @@ def _check_speaker(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
 
 def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
     gallery, texts = zoo.dataset.gallery, zoo.dataset.utterances[rounds.ids]
-    listener = zoo.build_listener(zoo.listener_spec(load(Listener, name), zoo.dataset.domains[0]))
+    listener = zoo.asked_listener(zoo.listener_spec(load(Listener, name), zoo.dataset.domains[0]))
     listener.reset()
     yield "it is a Listener, and builds from a kit"
 
@@ -76,7 +77,7 @@ def _check_listener(zoo: Zoo, name: str, rounds: Rounds) -> Iterator[str]:
     first = answer(slice(None))
     if np.isnan(first).all():
         _require_no_failure(rules.play(zoo.speaker("human"), listener, gallery, rounds).errors)
-    if listener.learns_while_playing():
+    if learns(listener):
         rules.play(zoo.speaker("human"), listener, gallery, rounds)
         listener.reset()
         if not agree(first, answer(slice(None))).all():

@@ -21,7 +21,14 @@ _LEAST_MAX_TOKENS = 30
 
 
 class Mention(NamedTuple):
-    """One utterance about a target, with the candidates that it was said among."""
+    """One utterance about a target, with the candidates that it was said among.
+
+    Args:
+        name: The round's, as a run's files give it.
+        utterance: What a person said.
+        images: The candidates, as indices into the gallery.
+        target: The target's place among them.
+    """
 
     name: str
     utterance: str
@@ -30,7 +37,13 @@ class Mention(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """The successive mentions of one target in one dialogue, or a whole recorded game."""
+    """The successive mentions of one target in one dialogue, or a whole recorded game.
+
+    Args:
+        split: "train", "val", "test_seen" or "test_unseen".
+        domain: The topic of its rounds, which a listener may or may not know.
+        mentions: In the order said.
+    """
 
     split: str
     domain: str
@@ -73,6 +86,7 @@ class Dataset:
     ) -> None:
         chains = [chain for chain in chains if chain.mentions]
         mentions = [mention for chain in chains for mention in chain.mentions]
+        images, target = _candidates(name, mentions, len(gallery))
         chain_of = np.repeat(np.arange(len(chains)), [len(chain.mentions) for chain in chains])
         domains, domain = np.unique([chain.domain for chain in chains], return_inverse=True)
         counts, previous = _earlier_mentions(chains, by_target=repetition is not None)
@@ -85,8 +99,8 @@ class Dataset:
         self.splits = tuple(dict.fromkeys(chain.split for chain in chains))
         self.rounds = Rounds(
             ids=np.arange(len(mentions)),
-            images=np.array([mention.images for mention in mentions]),
-            target=np.array([mention.target for mention in mentions]),
+            images=images,
+            target=target,
             domain=domain[chain_of],
             mention=np.array(counts),
             previous=np.array(previous, object),
@@ -187,6 +201,29 @@ class Dataset:
             raise RefgameError(f"the dataset {self.name} has no column {name!r}, nor any other")
         require_one_of("column", name, self.columns)
         return self.columns[name]
+
+
+def _candidates(
+    name: str, mentions: Sequence[Mention], pictures: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rounds' images [N, K] and targets [N]. NumPy would read a negative index in silence."""
+    if not mentions:
+        raise RefgameError(f"the dataset {name} has no rounds")
+
+    def refuse(is_wrong: Any, rule: str) -> None:
+        if np.any(is_wrong):
+            raise RefgameError(f"{rule}, unlike in round {mentions[np.argmax(is_wrong)].name}")
+
+    count = len(mentions[0].images)
+    refuse([len(m.images) != count for m in mentions], f"every round needs {count} candidates")
+    refuse([not isinstance(m.utterance, str) for m in mentions], "an utterance must be a string")
+    images, target = np.array([m.images for m in mentions]), np.array([m.target for m in mentions])
+    if images.dtype.kind not in "iu" or target.dtype.kind not in "iu":
+        raise RefgameError("a mention's images and target must be integers")
+    is_outside = (images < 0) | (images >= pictures)
+    refuse(is_outside.any(axis=1), f"images must be gallery indices from 0 to {pictures - 1}")
+    refuse((target < 0) | (target >= count), f"a target must be a place from 0 to {count - 1}")
+    return images.astype(np.int64), target.astype(np.int64)
 
 
 def _earlier_mentions(chains: Sequence[Chain], by_target: bool) -> tuple[list[int], list[str]]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ class Gallery(ABC):
     """False if there are only features, in which case `picture` raises a `RefgameError`."""
 
     def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
-        self.ids = np.array(ids, object)
+        self.ids = _read_only(np.array(ids, object))
         self.fingerprint = fingerprint
         self.tag = derive_seed("\n".join(ids)) % 2**24
         """Equal for galleries whose indices mean the same pictures. Small enough for float32."""
@@ -37,6 +38,12 @@ class Gallery(ABC):
 
     def __deepcopy__(self, memo: object) -> "Gallery":
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickling makes an array writable."""
+        vars(self).update(state)
+        for name in state.keys() & {"ids", "features"}:
+            _read_only(state[name])
 
     @cached_property
     def encoder_revision(self) -> str | None:
@@ -57,6 +64,16 @@ class Gallery(ABC):
     @cached_property
     def features(self) -> NDArray[np.float32]:
         """[N, D], read-only."""
-        features = self._compute_features()
-        features.flags.writeable = False
-        return features
+        features = np.asarray(self._compute_features(), np.float32)
+        if features.ndim != 2 or len(features) != len(self):
+            raise RefgameError(
+                f"{len(self)} pictures need features of shape ({len(self)}, D), "
+                f"not {features.shape}"
+            )
+        return _read_only(features)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """All agents share a gallery's arrays, so none may change them."""
+    array.flags.writeable = False
+    return array

@@ -46,9 +46,9 @@ class Episodes:
             self._games = GameStream(self._split, 0, options.repetitions)
         self._is_seeded = False
         self._last: Any = None  # the state of the latest finished round
-        # Of the round in play: what `act` has answered in this turn, the agents behind its moves
-        # that learn, and its texts once they have been packed.
-        self._offered, self._learners = Answers(), Answers()
+        self._offered = Answers()  # what agents have answered through `act` in this turn
+        self._learners = Answers()  # those of this round's agents that are owed feedback
+        # This round's texts, packed when they are first observed.
         self._previous: Packed | None = None
         self._heard: Packed | None = None
 
@@ -90,6 +90,7 @@ class Episodes:
         self.require_turn()
         self.game.reset()
         self._deal(self.game.state.rounds)
+        self._is_swapped = True
 
     def require_turn(self) -> str:
         if self.game.turn is None:
@@ -97,11 +98,11 @@ class Episodes:
         return self.game.turn
 
     def step(self, action: Action | None = None) -> None:
-        """`Game.step`, for which the agents that `act`ed in this round are learners."""
+        """Make a checked move. Agents that `act`ed in this round get their feedback at its end."""
         game = self.game
         if self._offered:
             action = self._take_answers(action)
-        game.step(action, self._learners)
+        game.advance(action, self._learners)
         self._offered = Answers()  # a late answer to this turn must not count for the next
         if game.turn is None:
             self._last = game.state
@@ -173,13 +174,14 @@ class Episodes:
         observation.history = state.history and tuple(state.history)
         observation.answers = self._offered if may_act else None
         observation.is_lost = may_act and said is not None and said.errors is not None
+        observation.is_swapped = self._is_swapped
         return observation
 
     def render(self, row: int = 0) -> NDArray[np.uint8] | str | None:
         return render(self.options.render_mode, self.dataset, self.shown, row)
 
     def _take_answers(self, action: Action | None) -> Action | None:
-        """Note who learns from this round. An answer has more than its action, such as errors."""
+        """The whole answer behind `action`, with its errors and replies, if `act` gave one."""
         role = SPEAKER if self.game.turn == SPEAKER else LISTENER
         for agent, answer in self._offered:
             if learns(agent) and not any(agent is known for _, known in self._learners):
@@ -195,6 +197,7 @@ class Episodes:
         self.game.deal(rounds)
         self._images = rounds.images if self.num_envs else rounds.images[0]
         self._previous = self._heard = None
+        self._is_swapped = False
         self._offered = Answers()
         if self._learners:
             self._learners = Answers()
@@ -213,7 +216,7 @@ class Episodes:
             self._games.restart(seed)
         else:
             self._rounds = RoundStream(self._split, seed)
-        # Otherwise kept across episodes, as a loop never shows an agent the final observation.
+        # Only a seed clears the last round: an agent first sees its outcome in the next episode.
         nothing = np.full(self._size, -1)
         rounds = replace(self._split[:1], ids=nothing, target=nothing)
         self._last = State(rounds, None, None, choices=nothing)

@@ -38,7 +38,7 @@ class Answers(list[tuple[Any, Any]]):
 class Observation(Arrays):
     """A dict of arrays, with what `act` needs and arrays cannot hold as attributes."""
 
-    __slots__ = ("answers", "history", "is_lost")
+    __slots__ = ("answers", "history", "is_lost", "is_swapped")
 
     history: Sequence[History] | None
     """In games, one for each row."""
@@ -46,10 +46,13 @@ class Observation(Arrays):
     """Set if this player is to move."""
     is_lost: bool
     """Whether the speaker has failed this round, so that the listener need not answer."""
+    is_swapped: bool
+    """Whether this is the first round after `swap_partner`."""
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
         """Without `answers`, as the game would never hear from a copy."""
-        return None, {n: getattr(self, n) for n in ("history", "is_lost") if hasattr(self, n)}
+        kept = "history", "is_lost", "is_swapped"
+        return None, {name: getattr(self, name) for name in kept if hasattr(self, name)}
 
 
 def speaker_view(gallery: Gallery, observation: Mapping[str, Any]) -> SpeakerView:

@@ -16,26 +16,33 @@ DatasetLike = Dataset | str | PathLike[str]
 
 @dataclass(frozen=True)
 class Options:
-    """What every environment takes, as keywords."""
+    """What every environment takes, as keywords.
+
+    Args:
+        split: The rounds to play.
+        domain: None plays every domain.
+        rounds_per_episode: A number, or "all": the split exactly once. By default, one round or one
+            whole game.
+        previous: The previous mention: the dataset's, none, or the speaker's own, as it is in
+            games.
+        observation: What an observation holds of the candidates, beside their indices.
+        picture_size: The side of a picture in pixel observations.
+        render_mode: Text for "ansi", a picture for "rgb_array"; "human" prints the text at each
+            step.
+        encoder: The encoder of a dataset of photos that is given by name or as a folder.
+        repetitions: Makes an episode a game: the same candidates, each the target once per
+            repetition.
+    """
 
     split: str = "train"
-    """The rounds to play."""
     domain: str | None = None
-    """None plays every domain."""
     rounds_per_episode: int | Literal["all"] | None = None
-    """A number, or "all": the split exactly once. By default, one round or one whole game."""
     previous: Literal["human", "none", "own"] = "human"
-    """The previous mention: the dataset's, none, or the speaker's own, as it is in games."""
     observation: Literal["features", "indices", "pixels"] = "features"
-    """What an observation holds of the candidates, beside their indices."""
     picture_size: int = 64
-    """The side of a picture in pixel observations."""
     render_mode: str | None = None
-    """Text for "ansi", a picture for "rgb_array"; "human" prints the text at each step."""
     encoder: str | None = None
-    """The encoder of a dataset of photos that is given by name or as a folder."""
     repetitions: int | None = None
-    """Makes an episode a game: the same candidates, each the target once per repetition."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.split, str):  # a dataset would take None for its test split

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from refgame_env.data.gallery import Gallery
-from refgame_env.game import state as rules
 from refgame_env.game.players import (
     Listens,
     Speaks,
+    as_utterances,
     ask_listener,
     ask_speaker,
     learns,
@@ -17,10 +17,19 @@ from refgame_env.game.players import (
     tell,
 )
 from refgame_env.game.rounds import Rounds
-from refgame_env.game.state import LISTENER, SPEAKER, Action, State
-from refgame_env.game.utterances import NO_CHOICE
+from refgame_env.game.state import (
+    LISTENER,
+    SPEAKER,
+    Action,
+    State,
+    init,
+    next_history,
+    observe,
+    step,
+)
+from refgame_env.game.utterances import NO_CHOICE, Scores
 from refgame_env.game.views import History
-from refgame_env.support.errors import RefgameError
+from refgame_env.support.errors import RefgameError, brief
 
 
 class Game:
@@ -86,25 +95,35 @@ class Game:
                 if pair not in known:
                     known[pair] = History(len(known))
             history = [known[pair] for pair in pairs]
-        self.state, self.turn = rules.init(rounds, history, self.recall), SPEAKER
+        self.state, self.turn = init(rounds, history, self.recall), SPEAKER
 
     def view(self, role: str | None = None) -> Any:
         """What a player sees; by default, the one who is to move."""
-        return rules.observe(self.state, role or self.turn or SPEAKER, self.gallery)
+        if not hasattr(self, "state"):
+            raise RefgameError("there is nothing to see yet; deal a round first")
+        return observe(self.state, role or self.turn or SPEAKER, self.gallery)
 
-    def step(self, action: Action | None = None, learners: Iterable[tuple[str, Any]] = ()) -> None:
+    def step(self, action: Any = None) -> None:
         """Make the next move: `action`, or else what the agent whose turn it is answers.
 
-        After the listener's move, the agents that learn `observe` the round. So do `learners`,
-        the (role, agent) pairs behind any moves that were passed in.
+        The speaker's move is B texts. The listener's is B choices, or `Scores`. After that, the
+        agents that learn `observe` the round.
+        """
+        self.advance(None if action is None or self.turn is None else self._checked(action))
+
+    def advance(self, action: Action | None, learners: Iterable[tuple[str, Any]] = ()) -> None:
+        """`step`, for a move that is known to be legal.
+
+        `learners` are the (role, agent) pairs behind any moves that were passed in. They
+        `observe` the round too.
         """
         if self.turn is None:
             raise RefgameError("no round is in progress; deal one first")
-        self.state = state = rules.step(self.state, self.ask() if action is None else action)
+        self.state = state = step(self.state, self.ask() if action is None else action)
         self.turn = state.turn
         if state.turn is None:
             if state.rounds.game is not None:
-                longer = rules.next_history(state)
+                longer = next_history(state)
                 self._histories.update(zip(_pairs(state.rounds), longer, strict=True))
             for role, agent in (*self._learners, *learners):
                 self._give_feedback(role, agent)
@@ -113,11 +132,25 @@ class Game:
         """The move of the agent whose turn it is, without making it."""
         state = self.state
         if state.turn == SPEAKER and self.speaker is not None:
-            return ask_speaker(self.speaker, rules.observe(state, SPEAKER, self.gallery))
+            return ask_speaker(self.speaker, observe(state, SPEAKER, self.gallery))
         if state.turn == LISTENER and self.listener is not None and state.utterances is not None:
-            view = rules.observe(state, LISTENER, self.gallery)
+            view = observe(state, LISTENER, self.gallery)
             return ask_listener(self.listener, view, state.utterances.errors, state.rounds)
         raise RefgameError(f"no agent plays {state.turn}, so pass its move to step()")
+
+    def _checked(self, action: Any) -> Action:
+        count, candidates = shape = self.state.rounds.images.shape
+        if self.turn == SPEAKER:
+            return as_utterances(action, count, "the speaker's move must be")
+        if isinstance(action, Scores) and action.values.shape == shape:
+            return action
+        choices = np.array(action, ndmin=1)
+        if choices.shape != (count,) or not np.isin(choices, range(NO_CHOICE, candidates)).all():
+            raise RefgameError(
+                f"the listener's move must be {count} choices from 0 to {candidates - 1}, "
+                f"or Scores of shape {shape}, not {brief(action)}"
+            )
+        return choices.astype(np.int64)
 
     def _give_feedback(self, role: str, agent: Any) -> None:
         """A failed round has no choice to learn from, and is left out."""

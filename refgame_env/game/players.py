@@ -1,7 +1,7 @@
 """What the game needs of an agent, and the checked calls through which it is asked to move."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import Scores, Utterances, failed_rows
 from refgame_env.game.views import ListenerView, SpeakerView, View
 from refgame_env.support.errors import RefgameError, brief
+
+Method = TypeVar("Method", bound=Callable[..., None])
 
 Ask = Callable[[Rounds, list[str]], Sequence[int] | NDArray[np.integer]]
 """A listener as a black box: its choice in each round, on hearing a text."""
@@ -67,9 +69,13 @@ class Recorded:
 
 def learns(agent: Any) -> bool:
     """Whether an agent, or its class, has an `observe` that does anything."""
-    if hasattr(agent, "learns_while_playing"):
-        return bool(agent.learns_while_playing())
-    return hasattr(agent, "observe")
+    return hasattr(agent, "observe") and not hasattr(agent.observe, "does_nothing")
+
+
+def does_nothing(observe: Method) -> Method:
+    """Marks a base class's `observe`, so that an agent which inherits it is played in batches."""
+    vars(observe)["does_nothing"] = True
+    return observe
 
 
 def require_gallery(agent: Any, gallery: Gallery) -> None:

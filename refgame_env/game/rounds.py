@@ -14,28 +14,32 @@ Rows = slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
 
 @dataclass(frozen=True, eq=False)
 class Rounds:
-    """B rounds of K candidates. Index it with a slice, a list of rows or a mask."""
+    """B rounds of K candidates. Index it with a slice, a list of rows or a mask.
+
+    Args:
+        ids: [B] each round's row in its dataset.
+        images: [B, K] the candidates, as indices into the dataset's gallery, in the order shown.
+        target: [B] the target's place among the candidates.
+        domain: [B] indices into the dataset's domains.
+        mention: [B] 1 if the dialogue mentions the target for the first time, 2 for the second, ...
+        previous: [B] the text of the target's previous mention, or "".
+        keys: [B] the source of all of a round's randomness, set when it is dealt.
+        game: [B] the game that each round belongs to, if any. A game's rounds are in the order
+            played.
+        repetition: [B] in games, which pass over the pictures this is, from 1.
+        partner: [B] in games whose partners change, a number for each pair of players.
+    """
 
     ids: NDArray[np.int64]
-    """[B] each round's row in its dataset."""
     images: NDArray[np.int64]
-    """[B, K] the candidates, as indices into the dataset's gallery, in the order shown."""
     target: NDArray[np.int64]
-    """[B] the target's place among the candidates."""
     domain: NDArray[np.int64]
-    """[B] indices into the dataset's domains."""
     mention: NDArray[np.int64]
-    """[B] 1 if the dialogue mentions the target for the first time, 2 for the second, ..."""
     previous: NDArray[np.object_]
-    """[B] the text of the target's previous mention, or ""."""
     keys: NDArray[np.int64]
-    """[B] the source of all of a round's randomness, set when it is dealt."""
     game: NDArray[np.int64] | None = None
-    """[B] the game that each round belongs to, if any. A game's rounds are in the order played."""
     repetition: NDArray[np.int64] | None = None
-    """[B] in games, which pass over the pictures this is, from 1."""
     partner: NDArray[np.int64] | None = None
-    """[B] in games whose partners change, a number for each pair of players."""
 
     def __len__(self) -> int:
         return len(self.ids)

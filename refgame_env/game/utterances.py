@@ -27,14 +27,21 @@ class Trace(NamedTuple):
 
 
 class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a chat model answered, before it was read as an utterance or a choice."""
+    """What a chat model answered, before it was read as an utterance or a choice.
+
+    Args:
+        text: The reply, whole.
+        prompt_tokens: How many tokens the model read, if that is known.
+        completion_tokens: How many it wrote.
+        finish_reason: Why it stopped, in the server's words.
+        id: Tells replies apart. One cached reply can serve several rounds, and counts once.
+    """
 
     text: str
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     finish_reason: str | None = None
     id: str | None = None
-    """One cached reply can serve several rounds, so a total counts each id once."""
 
 
 class Utterances(Sequence[str]):
@@ -66,6 +73,8 @@ class Utterances(Sequence[str]):
         errors: Sequence[str | None] | None = None,
         replies: Sequence[Sequence[Reply]] | None = None,
     ) -> None:
+        if isinstance(texts, str):
+            raise RefgameError(f"Utterances takes a text for each round, not just {brief(texts)}")
         self._texts = texts = list(texts)
         self._count = count = len(texts)
         if traces is not None:

@@ -15,15 +15,20 @@ from refgame_env.game.utterances import Utterances
 
 
 class Exchange(NamedTuple):
-    """A finished round, as both players know it after the feedback."""
+    """A finished round, as both players know it after the feedback.
+
+    Args:
+        images: The candidates, as indices into the gallery, in the order that they were shown.
+        utterance: What the speaker said.
+        target: A place among the candidates.
+        choice: A place among the candidates, or None if a player failed the round.
+        repetition: Which pass over the game's pictures it was in, from 1.
+    """
 
     images: tuple[int, ...]
-    """The candidates, as indices into the gallery, in the order that they were shown."""
     utterance: str
     target: int
-    """A place among the candidates."""
     choice: int | None
-    """A place among the candidates, or None if a player failed the round."""
     repetition: int = 1
 
     @property

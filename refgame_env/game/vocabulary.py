@@ -23,7 +23,11 @@ _CURLY_APOSTROPHE = regex.compile(r"(?<=\w)\N{RIGHT SINGLE QUOTATION MARK}(?=\w)
 
 
 class Vocabulary:
-    """The special tokens, then the words."""
+    """The special tokens, then the words.
+
+    Args:
+        words: In the order of their ids, which start after the five special tokens'.
+    """
 
     def __init__(self, words: Iterable[str]) -> None:
         self.words = (*SPECIALS, *words)

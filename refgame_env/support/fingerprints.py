@@ -29,7 +29,7 @@ def read_sources(*packages: str) -> dict[str, SourceFile]:
         spec = find_spec(package)
         assert spec and spec.origin, package
         folder = Path(spec.origin).parent
-        for path in folder.rglob("*.py"):
+        for path in folder.rglob("[!.]*.py"):  # not an editor's lock file, such as .#kit.py
             module = ".".join([package, *path.relative_to(folder).with_suffix("").parts])
             source = SourceFile(path, path.stat().st_mtime_ns, path.read_bytes())
             sources[module.removesuffix(".__init__")] = source
@@ -42,7 +42,7 @@ _imported_unedited: set[str] = set()
 
 
 def edited_module() -> str | None:
-    """A module that may have been edited before its import, so that keys describe other code."""
+    """A module whose file changed between start-up and its import. Its digest is then wrong."""
     for module in (SOURCES.keys() & sys.modules.keys()) - _imported_unedited:
         path, modified, _ = SOURCES[module]
         if not path.exists() or path.stat().st_mtime_ns != modified:
@@ -88,7 +88,7 @@ class _Essentials(ast.NodeTransformer):
 
 @cache
 def _parse(source: bytes) -> tuple[str, list[tuple[str, str]]]:
-    """A file's digest, and its imports as pairs: the module named, and one to fall back on."""
+    """A file's digest and its imports. `from a import b` gives ("a.b", "a"), as b may be either."""
     tree = _Essentials().visit(ast.parse(source))
     imports = []
     for node in ast.walk(tree):
@@ -100,7 +100,7 @@ def _parse(source: bytes) -> tuple[str, list[tuple[str, str]]]:
 
 
 def _outline(node: object) -> object:
-    """A syntax tree without its empty parts, in which alone Python's versions differ."""
+    """A syntax tree as plain lists. Empty fields are left out, as Python's versions add some."""
     if isinstance(node, ast.JoinedStr):  # some versions pad an f-string with empty strings
         return ["f", *(_outline(part) for part in node.values if vars(part)["value"] != "")]
     if isinstance(node, list):

@@ -10,7 +10,14 @@ from support import play_episode, some_rounds, tiny_zoo
 
 from refgame_agents import Listener, Speaker
 from refgame_agents.loading.loader import load
-from refgame_env import ListenerEnv, ReferenceParallelEnv, RefgameError, SpeakerEnv, shapes_v0
+from refgame_env import (
+    ListenerEnv,
+    ReferenceParallelEnv,
+    RefgameError,
+    SpeakerEnv,
+    rules,
+    shapes_v0,
+)
 from refgame_experiments.runs.match import play_match
 
 STRANGE = "Zyxxy,  naïve <eos> 🙂\n" + "and so on " * 40
@@ -197,3 +204,24 @@ def test_a_speaker_that_reads_its_audience_speaks_anew_to_each_listener(zoo):
     match = play_match(zoo, load(Speaker, Greeter), load(Listener, Scribe), some_rounds(zoo, 5))
     said = {(r["listener"], r["utterance"]) for r in map(json.loads, match.lines.splitlines())}
     assert said == {(domain, f"hello {domain}") for domain in zoo.dataset.domains}
+
+
+def test_an_observe_that_is_set_on_the_instance_is_called():
+    zoo, seen = tiny_zoo(), []
+    speaker = zoo.speaker("copy-previous")
+    speaker.observe = lambda view, utterances, choices: seen.extend(choices)
+    played = rules.play(speaker, zoo.listener("blind"), zoo.dataset.gallery, some_rounds(zoo, 3))
+    assert seen == played.choices.tolist()
+
+
+def test_a_swap_outside_games_resets_the_agents_that_act():
+    zoo = tiny_zoo()
+    players = {"speaker_0": zoo.speaker(Learner), "listener_0": zoo.listener("blind")}
+    env = ReferenceParallelEnv(zoo.dataset, rounds_per_episode=4)
+    observations, _ = env.reset(seed=0)
+    for step in range(8):
+        if step == 2:
+            observations = env.swap_partner()
+        actions = {name: players[name].act(observations[name]) for name in env.agents}
+        observations = env.step(actions)[0]
+    assert [text for _, text, _ in players["speaker_0"].seen] == ["after 0", "after 1", "after 2"]

@@ -40,6 +40,7 @@ class Vandal(GuidedSpeaker):
         super().__init__(kit)
 
     def speak(self, view):
+        self.kit.language_model.max_tokens = 1
         self.kit.language_model.drafts(view, 32).zero_()
         return super().speak(view)
 
@@ -53,6 +54,7 @@ def test_an_agent_that_changes_its_kit_changes_no_other_agent(tmp_path, monkeypa
     names = "baseline", "audience-aware", "rerank", "guided"
     zoo = tiny_zoo()
     spoil(*zoo.language_model.net.parameters())
+    spoil(*zoo.listener("sea").net.parameters())
     said(zoo, Vandal)
     beside_it, from_its_cache = ([said(z, name) for name in names] for z in (zoo, tiny_zoo()))
     monkeypatch.setenv("REFGAME_HOME", str(tmp_path / "clean"))
@@ -113,6 +115,37 @@ def test_every_learner_keeps_to_one_budget_of_choices(name):
 def test_asking_beyond_the_budget_is_refused():
     with pytest.raises(RefgameError, match="budget of 20 choices"):
         tiny_zoo(choices=20).speaker("guided[choices=24]", "sea")
+
+
+def test_choices_that_were_seen_elsewhere_count_against_the_budget(tmp_path):
+    tiny_zoo().speaker("rerank", "sea").save(tmp_path / "kept")
+    with pytest.raises(RefgameError, match="more than the budget of 20"):
+        tiny_zoo(choices=20).speaker(tmp_path / "kept", "sea")
+
+
+def test_what_a_listener_learns_in_one_match_does_not_reach_the_next():
+    class Forgetless(Listener):
+        has_domain, heard = False, 0
+
+        def listen(self, view):
+            return np.eye(3)[[min(self.heard, 2)] * len(view)]
+
+        def observe(self, view, targets, choices):
+            self.heard += 1
+
+    zoo = tiny_zoo()
+    players = load(Speaker, "human"), load(Listener, Forgetless)
+    for _ in range(2):
+        lines = play_match(zoo, *players, some_rounds(zoo, 4)).lines.splitlines()
+        assert [json.loads(line)["choice"] for line in lines] == [0, 1, 2, 2]
+
+
+def test_a_listeners_spelling_does_not_change_what_is_learned_from_it(tmp_path, monkeypatch):
+    nets = []
+    for home, name in enumerate(["general", "general[seed=0]"]):
+        monkeypatch.setenv("REFGAME_HOME", str(tmp_path / str(home)))
+        nets.append(tiny_zoo().speaker("rerank", None, name).simulator.net)
+    assert torch.equal(*(net.hear.weight for net in nets))
 
 
 def test_a_listener_can_come_from_another_seed():

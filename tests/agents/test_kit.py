@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support import TINY_SIZES, entries, some_rounds, tiny_zoo
+from torch import nn
 
 from refgame_agents import Listener, Speaker
 from refgame_env import RefgameError
@@ -89,6 +90,18 @@ def test_a_simulators_choices_count_also_when_it_comes_from_the_cache(empty_home
         stamps.append([path.stat().st_ino for path in entries(empty_home, "simulator")])
     assert len(stamps[0]) == 1
     assert stamps[0] == stamps[1] == stamps[2]
+
+
+def test_a_simulator_that_a_cached_stage_used_counts_once():
+    class Student(Plain):
+        fingerprint = "1"
+
+        def __init__(self, kit):
+            kit.trained("own", __name__, (), lambda: nn.Linear(1, 1), lambda _: kit.simulator())
+            kit.simulator()
+
+    assert kit_of(Student, "domain").choices_seen == ONCE_EACH
+    assert kit_of(Student, "domain").choices_seen == ONCE_EACH
 
 
 @pytest.mark.parametrize("listeners", [("domain", "general"), ("general", "domain")])

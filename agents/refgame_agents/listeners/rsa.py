@@ -28,7 +28,7 @@ from refgame_env.game.vocabulary import PAD, UNK
 
 _SAMPLES_AT_ONCE = 2048
 _LARGEST_SCORE = 1e9
-_LEARNING = ("observe", "reset", "learns_while_playing", "keeps_games_apart")
+_LEARNING = ("observe", "reset", "keeps_games_apart")
 
 
 class RsaListener(Listener):

@@ -37,6 +37,9 @@ class AgentSpec(Generic[Agent]):
     """
 
     name: str = field(compare=False)
+    """As it was typed."""
+    short_name: str = field(compare=False)
+    """A built-in's name or a plug-in's class, with no options and no path."""
     cls: type[Agent]
     options: Mapping[str, Any] = field(compare=False)
     written_options: str
@@ -143,7 +146,8 @@ def load(base: type[Agent], name: str | Path | type[Agent], /, **options: Any) -
     written = repr(sorted((options | objects).items()))
     if saved:
         key, written = key and digest(key, saved.checksum), written + saved.checksum
-    return AgentSpec(name, cls, options, written, key, seed, given, saved)
+    short_name = source.rpartition(":")[2]
+    return AgentSpec(name, short_name, cls, options, written, key, seed, given, saved)
 
 
 def role_of(name: str) -> type[Speaker] | type[Listener]:
@@ -258,7 +262,7 @@ def _find_class(source: str, role: str, built_ins: Mapping[str, str]) -> Any:
 def _key(cls: type, options: Mapping[str, Any]) -> str | None:
     if not all(getattr(part, "caches_matches", True) for part in (cls, *options.values())):
         return None
-    # Not inherited: a parent's fingerprint does not vouch for its subclass.
+    # Not inherited: a subclass may rely on more than its parent's fingerprint covers.
     fingerprint = vars(cls).get("fingerprint")
     if not _is_built_in(cls) and fingerprint is None:
         return None

@@ -1,4 +1,4 @@
-"""A plug-in's neighbours: the user's own modules that it imports."""
+"""A plug-in's local imports: the user's own modules that it relies on."""
 
 import ast
 import hashlib
@@ -18,9 +18,9 @@ PREFIX = "refgame_plugin_"
 _first_checksums: dict[Path, str] = {}
 
 
-def meet_neighbours(file: Path, folder: Path) -> None:
-    """Before a plug-in runs: note their versions, and refuse any that it would not get."""
-    for path, names in _neighbours(file, folder).items():
+def check_local_imports(file: Path, folder: Path) -> None:
+    """Before a plug-in runs: note their versions, and refuse any whose name is taken."""
+    for path, names in _local_imports(file, folder).items():
         _first_checksums.setdefault(path, _checksum(path))
         for name in names:
             refuse_namesake(name, folder, f"write `from . import {name}`")
@@ -35,12 +35,14 @@ def refuse_namesake(name: str, folder: Path, cure: str) -> None:
 
 
 def class_checksums(cls: type) -> list[str] | None:
-    """Of its file and neighbours. None once a neighbour is edited, as either version may run."""
+    """Of its file and local imports. None once one is edited, as either version may run."""
     module = sys.modules.get(cls.__module__)
     file = Path(getattr(module, "__file__", None) or "")
     if not (module and file.is_file()):  # as in a notebook
         return []
-    now = {path: _checksum(path) for path in _neighbours(file, root_of(file, module.__package__))}
+    now = {
+        path: _checksum(path) for path in _local_imports(file, root_of(file, module.__package__))
+    }
     if any(_first_checksums.setdefault(path, now[path]) != now[path] for path in now):
         return None
     return [_own_checksum(cls, file), *now.values()]
@@ -55,7 +57,7 @@ def _checksum(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def _neighbours(file: Path, folder: Path) -> dict[Path, set[str]]:
+def _local_imports(file: Path, folder: Path) -> dict[Path, set[str]]:
     """The files in `folder` that it imports, however indirectly, with any top-level name used."""
     found: dict[Path, set[str]] = {}
     pending = [file]
@@ -103,6 +105,6 @@ def spec_of(name: str) -> ModuleSpec | None:
 
 
 def root_of(file: Path, package: str | None) -> Path:
-    """The folder in which a module's absolute imports find its neighbours."""
+    """The folder in which a module's absolute imports are found."""
     depth = sum(not part.startswith(PREFIX) for part in package.split(".")) if package else 0
     return file.absolute().parents[depth]

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from refgame_agents.loading.plugin_imports import (
     PREFIX,
-    meet_neighbours,
+    check_local_imports,
     refuse_namesake,
     root_of,
     spec_of,
@@ -54,7 +54,7 @@ def _run(path: Path, source: bytes) -> ModuleType:
 def _admit(file: Path, folder: Path) -> None:
     plugin_files.add(str(file))
     _allow_imports_from(folder)
-    meet_neighbours(file, folder)
+    check_local_imports(file, folder)
 
 
 def _allow_imports_from(folder: Path) -> None:

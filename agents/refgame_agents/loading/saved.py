@@ -43,7 +43,7 @@ class Description(msgspec.Struct, kw_only=True):
     """The options that name files, of which the folder has copies."""
     audience: str | None
     listener: str | None
-    """The name of the listener that a speaker was made for."""
+    """The listener that a speaker was made for, as the names of its stages have it."""
     seed: int
     settings: dict[str, Any]
     dataset: dict[str, Any]
@@ -53,7 +53,7 @@ class Description(msgspec.Struct, kw_only=True):
 
 
 class SavedAgent:
-    """The agent in `folder`, read and checked."""
+    """The agent in `folder`, read and checked against its checksum."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -148,7 +148,10 @@ def save_agent(agent: Any, folder: Path) -> None:
 
 
 def _options_of(spec: "AgentSpec[Any]") -> tuple[dict[str, Any], dict[str, Path]]:
-    """With today's defaults written out, as later ones may differ; and those that name files."""
+    """All its options, and those of them that name files.
+
+    Defaults are written out, since a later release may change them.
+    """
     parameters = inspect.signature(spec.cls).parameters.values()
     options = {p.name: p.default for p in parameters if isinstance(p.default, int | float | str)}
     options |= spec.given_options

@@ -10,7 +10,7 @@ from refgame_agents.models.layers import attend, standardize, trim
 from refgame_env.game.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 
-class Plan(NamedTuple):
+class LstmPlan(NamedTuple):
     """All that the decoder is told about B rounds."""
 
     h0: Tensor
@@ -20,8 +20,8 @@ class Plan(NamedTuple):
     padding: Tensor
     """[B, S] true past the previous mention's end."""
 
-    def select(self, rows: Tensor) -> "Plan":
-        return Plan(*(part[rows] for part in self))
+    def select(self, rows: Tensor) -> "LstmPlan":
+        return LstmPlan(*(part[rows] for part in self))
 
 
 class SpeakerNet(nn.Module):
@@ -80,7 +80,7 @@ class SpeakerNet(nn.Module):
         net.load_state_dict(weights)
         return net
 
-    def encode(self, features: Tensor, target: Tensor, previous: Tensor) -> Plan:
+    def encode(self, features: Tensor, target: Tensor, previous: Tensor) -> LstmPlan:
         """features [B, K, D], target [B], previous [B, S] (all padding if there is none)"""
         rows = torch.arange(len(target), device=target.device)
         seen = [self.see_context(features.flatten(1)), self.see_target(features[rows, target])]
@@ -100,12 +100,12 @@ class SpeakerNet(nn.Module):
         backward = backwards(self.read_backward(backwards(words), start)[0])
         ends = torch.cat([forward[rows, mirror[:, 0, 0]], backward[:, 0]], dim=1)
         memory = self.to_memory(torch.cat([forward, backward], dim=2))
-        return Plan(self.to_h0(ends).tanh(), memory, ~real)
+        return LstmPlan(self.to_h0(ends).tanh(), memory, ~real)
 
-    def start(self, plan: Plan) -> "LstmDecoder":
+    def start(self, plan: LstmPlan) -> "LstmDecoder":
         return LstmDecoder(self, plan)
 
-    def read_out(self, plan: Plan, hidden: Tensor) -> Tensor:
+    def read_out(self, plan: LstmPlan, hidden: Tensor) -> Tensor:
         """The decoder's states [B, T, H] beside what they attend to: [B, T, H + A]."""
         mixed = (plan.memory[:, None] + self.to_query(hidden)[:, :, None]).tanh()
         attended = attend(self.energy(mixed).squeeze(-1), plan.memory, plan.padding)
@@ -116,13 +116,13 @@ class SpeakerNet(nn.Module):
         bias = self.to_words.bias + self.unspoken
         return nn.functional.linear(self.dropout(read_out), self.to_words.weight, bias)
 
-    def force(self, plan: Plan, tokens: Tensor) -> Tensor:
+    def force(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
         """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
         words = self.dropout(self.embed(words_before(tokens))).to(plan.h0.dtype)
         hidden, _ = self.decoder(words, (plan.h0[None], plan.h0[None]))
         return self.logits(self.read_out(plan, hidden)[tokens != PAD])
 
-    def log_probs(self, plan: Plan, tokens: Tensor) -> Tensor:
+    def log_probs(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
         """[B, T] each token's log-probability, and 0 for padding."""
         return log_probs_of(tokens, self.force(plan, tokens))
 
@@ -130,7 +130,7 @@ class SpeakerNet(nn.Module):
 class LstmDecoder:
     """Runs `net` one word at a time from `plan`. It follows updates, and has gradients."""
 
-    def __init__(self, net: SpeakerNet, plan: Plan) -> None:
+    def __init__(self, net: SpeakerNet, plan: LstmPlan) -> None:
         self.net, self.plan = net, plan
         self.hidden = self.cell = plan.h0
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from refgame_agents.models.speaker import Plan, SpeakerNet
+from refgame_agents.models.speaker import LstmPlan, SpeakerNet
 
 _MANY_ROWS = 16
 
@@ -17,7 +17,7 @@ _MANY_ROWS = 16
 class FrozenDecoder:
     """Gives the logits of the first `words` words, or of all, with no work on padding."""
 
-    def __init__(self, net: SpeakerNet, plan: Plan, words: int | None) -> None:
+    def __init__(self, net: SpeakerNet, plan: LstmPlan, words: int | None) -> None:
         self.weights = _Weights(net, words, edits=sum(p._version for p in net.parameters()))
         self.plan, self.hidden, self.cell = plan, plan.h0, plan.h0
         self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device))

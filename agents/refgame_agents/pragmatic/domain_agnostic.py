@@ -9,7 +9,7 @@ from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.pragmatic.nets import up_to_end
 from refgame_agents.pragmatic.pieces import Pieces
-from refgame_agents.pragmatic.straight_through import Draft
+from refgame_agents.pragmatic.straight_through import RelaxedUtterances
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_env.game.views import ListenerView
 from refgame_env.support.cache import Arrays, cached
@@ -36,7 +36,7 @@ class DomainAgnosticListener(Listener):
         tensor = self.kit.workbench.tensor
         return self._judge(tensor(view.images), tensor(self._meanings(view.texts)))
 
-    def teach(self, images: Tensor, draft: Draft) -> Tensor:
+    def teach(self, images: Tensor, draft: RelaxedUtterances) -> Tensor:
         model = self._encoder.model
         embedding = model.text_model.embeddings.token_embedding
         framed, start = self._frame(draft.tokens)

@@ -13,7 +13,7 @@ from refgame_agents.kit import Kit
 from refgame_agents.pragmatic.crops import crops, turned
 from refgame_agents.pragmatic.nets import ListenerNet
 from refgame_agents.pragmatic.pieces import Pieces
-from refgame_agents.pragmatic.straight_through import Draft
+from refgame_agents.pragmatic.straight_through import RelaxedUtterances
 from refgame_agents.training.fit import Examples, fit_chooser
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.views import ListenerView
@@ -45,7 +45,7 @@ class DomainSpecificListener(Listener):
         tokens = tensor(self._pieces.encode(view.texts))
         return self._poll(tensor(view.images), tokens, lambda table: table[tokens])
 
-    def teach(self, images: Tensor, draft: Draft) -> Tensor:
+    def teach(self, images: Tensor, draft: RelaxedUtterances) -> Tensor:
         return self._poll(images, draft.tokens, draft.embed)
 
     def _poll(self, images: Tensor, tokens: Tensor, embed: Callable[[Tensor], Tensor]) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from refgame_agents.pragmatic.crops import SIDE
-from refgame_agents.pragmatic.straight_through import Draft, GumbelNoise, relax
+from refgame_agents.pragmatic.straight_through import GumbelNoise, RelaxedUtterances, relax
 
 _EMBEDDING = 32
 _ASPECTS = 8  # the ways in which the speaker can find two pictures alike
@@ -100,7 +100,7 @@ class SpeakerNet(nn.Module):
         """Tokens [B, max_tokens + 1]."""
         return self._unroll(pictures, lambda logits: logits.argmax(dim=1))
 
-    def draft(self, pictures: Tensor, noise: GumbelNoise, temperature: float) -> Draft:
+    def draft(self, pictures: Tensor, noise: GumbelNoise, temperature: float) -> RelaxedUtterances:
         """A sample from the speaker's own distribution."""
         relaxed = []
         limit = 1 / len(pictures)  # what a wrong word draws from a batch's mean supervised loss
@@ -112,7 +112,7 @@ class SpeakerNet(nn.Module):
 
         tokens = self._unroll(pictures, choose)
         positions, rows = up_to_end(tokens, self.end)[:, :-1].T.nonzero(as_tuple=True)
-        return Draft(tokens, (rows, positions), torch.cat(relaxed))
+        return RelaxedUtterances(tokens, (rows, positions), torch.cat(relaxed))
 
     def _unroll(self, pictures: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:
         state = self._plan(pictures)

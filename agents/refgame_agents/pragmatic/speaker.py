@@ -13,7 +13,7 @@ from refgame_agents.kit import Kit
 from refgame_agents.pragmatic.crops import crops, turned
 from refgame_agents.pragmatic.nets import SpeakerNet
 from refgame_agents.pragmatic.pieces import Pieces
-from refgame_agents.pragmatic.straight_through import Draft, GumbelNoise
+from refgame_agents.pragmatic.straight_through import GumbelNoise, RelaxedUtterances
 from refgame_agents.settings import Training
 from refgame_agents.training.fit import Examples, fit
 from refgame_agents.training.stages import load_or_train, stage_key
@@ -29,7 +29,7 @@ _BATCH = 256
 class Teacher(Protocol):
     key: str
 
-    def teach(self, images: Tensor, draft: Draft) -> Tensor:
+    def teach(self, images: Tensor, draft: RelaxedUtterances) -> Tensor:
         """Log-probabilities [B, K] of gallery indices [B, K], differentiable in the draft."""
 
 

@@ -34,7 +34,7 @@ def relax(noisy_logits: Tensor, temperature: float, limit: float) -> Tensor:
     return (noisy_logits / temperature).softmax(dim=1)
 
 
-class Draft(NamedTuple):
+class RelaxedUtterances(NamedTuple):
     """B sampled utterances, and the relaxed samples behind their N tokens."""
 
     tokens: Tensor

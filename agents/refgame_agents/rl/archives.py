@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import pickle
 import zipfile
 from pathlib import Path
@@ -26,7 +27,7 @@ class PolicyArchive:
         try:
             content = self.path.read_bytes()
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                self.steps = int(json.loads(archive.read("data"))["num_timesteps"])
+                self.steps = _steps_trained(json.loads(archive.read("data")))
                 weights = io.BytesIO(archive.read("policy.pth"))
             self._state = torch.load(weights, map_location="cpu", weights_only=True)
             version = int(self._state["format"])
@@ -56,6 +57,12 @@ class PolicyArchive:
             )
         net.load_state_dict(weights)
         return net.to(next(model.net.parameters())).eval().requires_grad_(False)
+
+
+def _steps_trained(data: dict[str, int]) -> int:
+    """Each call of `learn` starts `num_timesteps` again, but the count of updates goes on."""
+    rollouts = math.ceil(data["_n_updates"] / data.get("n_epochs", 1))
+    return max(int(data["num_timesteps"]), rollouts * data["n_steps"] * data["n_envs"])
 
 
 def require_known_format(version: int) -> None:

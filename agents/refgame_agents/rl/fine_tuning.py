@@ -10,6 +10,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from torch import nn
+from torch.backends import cudnn
 
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.rl.kl_penalty import KLPenalty
@@ -60,10 +61,12 @@ def fine_tune(
 
 @contextmanager
 def _borrowed_generators() -> Iterator[None]:
-    """stable-baselines3 seeds the global generators; put back what the caller had in them."""
+    """stable-baselines3 seeds the global generators and sets cuDNN's flags. Put them back."""
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    flags = cudnn.deterministic, cudnn.benchmark
     try:
         yield
     finally:
+        cudnn.deterministic, cudnn.benchmark = flags
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002

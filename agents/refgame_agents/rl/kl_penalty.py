@@ -10,6 +10,9 @@ class KLPenalty(BaseCallback):
     """Takes `weight` times log(policy / pretrained) of each sentence off its reward.
 
     PPO's own `target_kl` bounds one update, not the distance from where training began.
+
+    Args:
+        weight: The cost of each nat, where a correct choice earns 1.
     """
 
     def __init__(self, weight: float = 0.02) -> None:

@@ -20,7 +20,7 @@ from refgame_agents.workbench import trains_in_bfloat16
 from refgame_env.game.randomness import KEY_LIMIT
 from refgame_env.support.errors import RefgameError
 
-Observation = dict[str, Tensor]
+Tensors = dict[str, Tensor]
 
 _CRITIC_WIDTH = 128
 
@@ -109,22 +109,20 @@ class LanguageModelPolicy(BasePolicy):
             if isinstance(layer, nn.Dropout):
                 layer.eval()  # dropout would make the probability ratio noise
 
-    def forward(
-        self, obs: Observation, deterministic: bool = False
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, obs: Tensors, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """Sentences [B, T], values [B, 1] and log-probabilities [B]."""
         actions = self._predict(obs, deterministic)
         return actions, self.predict_values(obs), self.log_prob(self.net, obs, actions)
 
-    def evaluate_actions(self, obs: Observation, actions: Tensor) -> tuple[Tensor, Tensor, None]:
+    def evaluate_actions(self, obs: Tensors, actions: Tensor) -> tuple[Tensor, Tensor, None]:
         return self.predict_values(obs), self.log_prob(self.net, obs, actions.long()), None
 
-    def predict_values(self, obs: Observation) -> Tensor:
+    def predict_values(self, obs: Tensors) -> Tensor:
         return self.critic(
             self.features[obs["images"].long().gather(1, obs["target"].long())[:, 0]]
         )
 
-    def log_prob(self, net: PolicyNet, obs: Observation, actions: Tensor) -> Tensor:
+    def log_prob(self, net: PolicyNet, obs: Tensors, actions: Tensor) -> Tensor:
         """[B] the probability that `net` gives to each sentence."""
         # A sentence that reaches the limit was cut off, and never chose to end.
         tokens = with_end(trim(actions))[:, : self.max_tokens]
@@ -139,7 +137,7 @@ class LanguageModelPolicy(BasePolicy):
             decoder = self.net.start(self._encode(self.net, observation))
             return decode(decoder, keys, top_p, self.max_tokens, self.device)
 
-    def _encode(self, net: PolicyNet, obs: Observation) -> Any:
+    def _encode(self, net: PolicyNet, obs: Tensors) -> Any:
         require_unscaled(obs["images"])
         features = self.features[obs["images"].long()]
         return net.encode(features, obs["target"].long()[:, 0], obs["previous_tokens"].long())

@@ -15,7 +15,13 @@ from refgame_env.support.errors import RefgameError
 
 
 class BaselineSpeaker(Speaker):
-    """Samples from the language model, whoever listens."""
+    """Samples from the language model, whoever listens.
+
+    Args:
+        kit: Gives the language model.
+        top_p: The nucleus to sample from, or 0 to decode greedily. By default the setting.
+        mismatched_attention: Whether to attend as the authors' code does when it samples.
+    """
 
     ignores_audience = True
 

@@ -18,24 +18,36 @@ _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 @dataclass(frozen=True)
 class Draft:
-    """The utterances planned at one step, for the B rounds that are still being steered."""
+    """The utterances planned at one step, for the B rounds that are still being steered.
+
+    Args:
+        view: Those rounds.
+        step: How many times h0 has been updated.
+        target: [B] the targets' places.
+        h0: [B, H] the vector that is being steered.
+        texts: The utterances.
+        scores: [B, K] the simulator's, differentiable in h0.
+        moments: [B, 2, H] each round's own Adam state, which `update` changes in place.
+    """
 
     view: SpeakerView
     step: int
-    """How many times h0 has been updated."""
     target: Tensor
-    """[B]"""
     h0: Tensor
-    """[B, H]"""
     texts: list[str]
     scores: Tensor
-    """[B, K] the simulator's, differentiable in h0."""
     moments: Tensor
-    """[B, 2, H] each round's own Adam state, which `update` changes in place."""
 
 
 class MonitoringSpeaker(Speaker):
-    """The monitoring loop, batched. Override `choose_simulator`, `loss`, `update` or `is_done`."""
+    """The monitoring loop, batched. Override `choose_simulator`, `loss`, `update` or `is_done`.
+
+    Args:
+        kit: Gives the language model and the simulators.
+        steps: The most updates of h0 in a round. By default the setting `steering.steps`.
+        rate: Adam's learning rate. By default the setting `steering.rate`.
+        top_p: The nucleus to sample from, or 0 to decode greedily. By default the setting.
+    """
 
     def __init__(
         self,

@@ -8,15 +8,26 @@ from torch import nn
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.rl.archives import PolicyArchive
-from refgame_agents.settings import Rate, Share, Weight
+from refgame_agents.settings import Count, Rate, Share, Weight
 from refgame_env.game.views import SpeakerView
+from refgame_env.support.errors import RefgameError
 
 ROUNDS, LEARNING_RATE, KL_WEIGHT = 49_152, 1e-3, 0.02
 ROUNDS_PER_ROLLOUT = 512
 
 
 class PpoSpeaker(Speaker):
-    """The language model fine-tuned against its audience by PPO, with a KL penalty."""
+    """The language model fine-tuned against its audience by PPO, with a KL penalty.
+
+    Args:
+        kit: Gives the language model, and the listener to play against.
+        rounds: How many it trains for. By default the run's budget of choices, or 49,152.
+        learning_rate: Adam's, which falls to a tenth over the last 30% of training.
+        kl_weight: The cost of each nat of drift from the language model.
+        top_p: The nucleus that it samples from in play. By default the setting.
+        path: An archive of `PPO(SpeakerPolicy, ...)`, which it plays without any training.
+        choices_seen: How many choices that policy learned from, if more than its own steps.
+    """
 
     file_options = ("path",)
 
@@ -28,13 +39,16 @@ class PpoSpeaker(Speaker):
         kl_weight: Weight = KL_WEIGHT,
         top_p: Share | None = None,
         path: PolicyArchive | None = None,
+        choices_seen: Count | None = None,
     ) -> None:
-        """With `path` it trains nothing, and plays a policy that was trained elsewhere."""
         super().__init__(kit)
         self.model, self.top_p = kit.language_model.trainable(), top_p
         if path:
-            self.model.net, self.choices_seen = path.net_for(self.model), path.steps
+            self.model.net = path.net_for(self.model)
+            self.choices_seen = max(path.steps, choices_seen or 0)
             return
+        if choices_seen is not None:
+            raise RefgameError("choices_seen is for a policy that is given by its path")
         budget = kit.settings.choices or ROUNDS
         rounds = rounds or budget - budget % min(budget, ROUNDS_PER_ROLLOUT)
 

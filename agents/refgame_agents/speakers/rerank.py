@@ -16,6 +16,7 @@ from refgame_agents.models.simulator import Simulator
 from refgame_agents.settings import Share
 from refgame_agents.workbench import Workbench
 from refgame_env.data.gallery import Gallery
+from refgame_env.game.players import learns
 from refgame_env.game.utterances import Utterances
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import PAD, UNK
@@ -54,7 +55,7 @@ class RerankSpeaker(Speaker):
         if source := options.get("source"):
             if not callable(getattr(source.cls, "drafts", None)):
                 raise RefgameError("a source needs a method drafts(view, count), as vlm has")
-            if source.cls.oracle or source.cls.learns_while_playing():
+            if source.cls.oracle or learns(source.cls):
                 raise RefgameError("a source can neither be an oracle nor learn while playing")
             if options.get("top_p") is not None:
                 raise RefgameError("give top_p to the source, as in rerank[source=vlm[top_p=0.8]]")

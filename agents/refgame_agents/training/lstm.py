@@ -10,7 +10,7 @@ from torch.nn.functional import embedding, pad
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.layers import in_order_of_length, trim
-from refgame_agents.models.speaker import Plan, SpeakerNet, with_end
+from refgame_agents.models.speaker import LstmPlan, SpeakerNet, with_end
 from refgame_agents.models.stepwise import FrozenDecoder
 from refgame_agents.training.fit import Examples, fit, human_examples
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
@@ -24,25 +24,25 @@ if TYPE_CHECKING:
 class LstmLanguageModel(LanguageModel):
     net: SpeakerNet
 
-    def encode(self, view: SpeakerView) -> Plan:
+    def encode(self, view: SpeakerView) -> LstmPlan:
         previous = trim(self.tokens(view.previous))
 
-        def encode(previous_part: Tensor, images: Tensor, target: Tensor) -> Plan:
+        def encode(previous_part: Tensor, images: Tensor, target: Tensor) -> LstmPlan:
             features = embedding(images, self.features).to(self.net.embed.weight.dtype)
             h0, memory, padding = self.net.encode(features, target, previous_part)
             short = previous.shape[1] - padding.shape[1]
-            return Plan(h0, pad(memory, (0, 0, 0, short)), pad(padding, (0, short), value=True))
+            return LstmPlan(h0, pad(memory, (0, 0, 0, short)), pad(padding, (0, short), value=True))
 
         images, target = (torch.tensor(a, device=self.device) for a in (view.images, view.target))
-        return Plan(*in_order_of_length(encode, previous, images, target))
+        return LstmPlan(*in_order_of_length(encode, previous, images, target))
 
-    def decoder(self, plan: Plan, words: int | None = None) -> Decoder:
+    def decoder(self, plan: LstmPlan, words: int | None = None) -> Decoder:
         is_learning = plan.h0.requires_grad or any(p.requires_grad for p in self.net.parameters())
         if words is None and is_learning:
             return self.net.start(plan)
         return FrozenDecoder(self.net, plan, words)
 
-    def score(self, plan: Plan, tokens: Tensor) -> Tensor:
+    def score(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
         return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
 
 

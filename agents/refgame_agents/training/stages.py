@@ -81,6 +81,7 @@ def load_or_train(
         return {
             "weights": {part: values.cpu().numpy() for part, values in net.state_dict().items()},
             "choices": dict(kit.choices_seen - seen_before),
+            "simulators": sorted(kit.simulators_counted),
             "stages": kit.stages,
         }
 
@@ -91,6 +92,7 @@ def load_or_train(
         trained = cached(name.partition("/")[0], key, build)
         weights = trained["weights"]
         kit.count_choices(seen_before + Counter(trained["choices"]) - kit.choices_seen)
+        kit.simulators_counted.update(trained["simulators"])
         kit.stages.update(trained["stages"])
     with seeded(kit, name):
         net = kit.networks[name] = make()

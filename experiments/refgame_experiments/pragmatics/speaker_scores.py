@@ -68,9 +68,9 @@ def contrasts(rounds: pd.DataFrame, conditions: Sequence[Condition]) -> Iterator
         for second in (first._replace(teacher=teacher) for teacher in rivals):
             if first == second or second not in conditions:
                 continue
-            arms = [_judged(rounds, condition.name) for condition in (first, second)]
-            seeds = set(arms[0].seed) & set(arms[1].seed)
-            one, other = (arm[arm.seed.isin(seeds)] for arm in arms)
+            sides = [_judged(rounds, condition.name) for condition in (first, second)]
+            seeds = set(sides[0].seed) & set(sides[1].seed)
+            one, other = (side[side.seed.isin(seeds)] for side in sides)
             gaps = {
                 column: statistics.difference(one, other, column).estimate.in_points()
                 for column in ("correct", "true")

@@ -12,7 +12,7 @@ import numpy as np
 
 from refgame_env import rules
 from refgame_env.data.dataset import Dataset
-from refgame_env.game.players import AgentError, Recorded, learns, tell
+from refgame_env.game.players import AgentError, Recorded, learns
 from refgame_env.game.randomness import derive
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.schedule import games_of
@@ -85,16 +85,15 @@ def _play(
 
     for domain in dataset.domains if listener_spec.has_domain else [None]:
         faced = zoo.listener_spec(listener_spec, domain)
-        listener, name = zoo.build_listener(faced), domain or listener_spec.name
+        name = domain or listener_spec.name
         with _naming(names, dataset):
             speaker = zoo.build_speaker(speaker_spec, listener_spec, domain)
+            listener = zoo.playing_listener(faced)
             started, task = perf_counter(), f"seed {zoo.seed}: {speaker_spec.name} speaks to {name}"
             with progress(task, len(rounds)) as advance:
-                tell("listener", listener, "reset")
                 played = rules.play(
                     said_to_all or speaker, listener, dataset.gallery, rounds, recall, advance
                 )
-                tell("listener", listener, "reset")  # the zoo has just one, which others will ask
         records = to_records(dataset, zoo.seed, speaker_spec.name, name, played)
         transcripts.append(played)
         lines.append(encoder.encode_lines(records))

@@ -12,7 +12,7 @@ from refgame_agents import Listener, Speaker, Zoo
 from refgame_agents.loading.loader import AgentSpec, ListenerSpec, load
 from refgame_agents.loading.names import parse_name
 from refgame_env import rules
-from refgame_env.game.players import Recorded, tell
+from refgame_env.game.players import Recorded
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.utterances import NO_CHOICE, Utterances
 from refgame_env.support.cache import cached
@@ -114,12 +114,10 @@ def _utterances(records: Sequence[Record]) -> Utterances:
 def _hear(
     zoo: Zoo, spec: ListenerSpec, rounds: Rounds, said: Utterances, label: str
 ) -> dict[str, Any]:
-    listener, speaker = zoo.build_listener(spec), Recorded(rounds, said)
+    listener, speaker = zoo.playing_listener(spec), Recorded(rounds, said)
     in_order = order_played(rounds, Recorded, spec.agent.cls)
     with progress(label + f" ({spec.domain})" * bool(spec.domain), len(rounds)) as advance:
-        tell("listener", listener, "reset")
         played = rules.play(speaker, listener, zoo.dataset.gallery, in_order, advance=advance)
-        tell("listener", listener, "reset")  # it may be another seed's scored listener
     places = in_order.keys.argsort()[rounds.keys.argsort().argsort()].tolist()
     replies = played.listener_replies
     return {

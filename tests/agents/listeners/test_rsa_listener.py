@@ -8,6 +8,7 @@ from support import some_rounds, tiny_zoo
 
 from refgame_agents import Listener
 from refgame_env import ListenerView, RefgameError, Reply, Scores, Utterances, rules
+from refgame_env.game.players import learns
 from refgame_env.game.vocabulary import Vocabulary
 
 # Three faces: one plain, one with glasses, and one with glasses and a hat.
@@ -110,7 +111,7 @@ def test_a_base_that_learns_is_shown_only_the_real_rounds():
     listener = zoo.listener("rsa", base=Learner)
     played = rules.play(zoo.speaker("human"), listener, zoo.dataset.gallery, some_rounds(zoo, 4))
     assert listener.base.heard == played.utterances.texts
-    assert not zoo.listener("rsa[base=blind]").learns_while_playing()
+    assert not learns(zoo.listener("rsa[base=blind]"))
 
 
 @pytest.mark.parametrize("name", ["rsa", "rsa[base=domain,samples=200]"])

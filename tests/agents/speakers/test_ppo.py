@@ -135,3 +135,9 @@ def test_the_ppo_speaker_learns_through_counted_choices():
         for one in (speaker, zoo.speaker("baseline"))
     )
     assert tuned > plain + 0.03
+
+
+def test_a_policys_choices_add_up_over_calls_of_learn(zoo, tmp_path):
+    small_ppo(zoo).learn(64).learn(32).save(path := tmp_path / "policy.zip")
+    assert zoo.speaker("ppo", path=path).choices_seen == 96
+    assert zoo.speaker("ppo", path=path, choices_seen=500).choices_seen == 500

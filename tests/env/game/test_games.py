@@ -244,3 +244,21 @@ def test_records_say_which_game_and_how_people_did():
     assert (set(made.game), made.repetition.max()) == ({"0.0"}, 2)
     assert "human_correct" not in made
     assert "game" not in frame(dataset.rounds.without_games())
+
+
+def test_moves_that_are_passed_to_a_game_are_checked():
+    dataset = tiny_dataset()
+    game = Game(dataset.gallery)
+    with pytest.raises(RefgameError, match="deal a round first"):
+        game.view()
+    game.deal(rules.deal(dataset.split("val")[:2], 0))
+    for turn, wrong, right in (
+        ("speaker", ["ab", ["one"], [1, 2]], ["cod", "hen"]),
+        ("listener", [[0], [0, 3], [0, -2], [0.5, 1], "ab", rg.Scores([[0, 1]] * 2)], [2, 0]),
+    ):
+        for move in wrong:
+            with pytest.raises(RefgameError):
+                game.step(move)
+            assert game.turn == f"{turn}_0"
+        game.step(right)
+    assert game.state.choices.tolist() == [2, 0]

@@ -118,7 +118,7 @@ def test_an_impossible_utterance_loses_its_round_unheard(text, problem, form):
 
 
 def test_each_player_can_fail_rounds_and_attach_replies():
-    said = Utterances("abc", errors=["refused", None, None], replies=[[Reply("no")], [], []])
+    said = Utterances(list("abc"), errors=["refused", None, None], replies=[[Reply("no")], [], []])
     scores = Scores([[1, 0, 0], [np.nan] * 3], [None, "unreadable"], [[], [Reply("hm", 5, 1)]])
     players = SimpleNamespace(speak=lambda view: said, listen=lambda view: scores)
     played = rules.play(players, players, TINY.gallery, TINY.rounds[:3])
@@ -174,7 +174,7 @@ def test_a_listener_gets_the_text_alone():
 
 
 def test_utterances_are_a_sequence_of_their_texts():
-    said = Utterances("abc", errors=[None, None, "refused"])
+    said = Utterances(list("abc"), errors=[None, None, "refused"])
     assert (said, said[1], [*said]) == (["a", "b", ""], "b", ["a", "b", ""])
     assert said[[2, 0]].errors == said[::-2].errors == ["refused", None]
 
@@ -194,7 +194,7 @@ def test_an_agent_made_for_other_pictures_is_refused():
         lambda: rules.play(anyone, listener, other.gallery, rounds),
         lambda: rules.play(speaker, anyone, other.gallery, rounds),
         lambda: rules.speak(speaker, other.gallery, rounds),
-        lambda: rules.listen(listener, other.gallery, rounds.images, Utterances("ab")),
+        lambda: rules.listen(listener, other.gallery, rounds.images, Utterances(["a", "b"])),
     ):
         with pytest.raises(RefgameError, match="different datasets"):
             call()

@@ -12,7 +12,7 @@ import torch
 from support import entries, play_episode, read_run, run_command
 
 from refgame_agents.pragmatic.nets import SpeakerNet
-from refgame_agents.pragmatic.straight_through import Draft, GumbelNoise, relax
+from refgame_agents.pragmatic.straight_through import GumbelNoise, RelaxedUtterances, relax
 from refgame_env import ReferenceParallelEnv, Utterances, load_dataset, rules
 from refgame_experiments.comparison import compare
 from refgame_experiments.pragmatics.conditions import Condition
@@ -160,7 +160,7 @@ def test_a_listener_teaches_as_it_listens(model, name, request):
     texts, images = ["red ellipse", "square", ""], np.arange(9).reshape(3, 3)
     listener, tokens = lab.teacher(name), torch.tensor(lab.pieces.encode(texts))
     relaxed = torch.zeros(3, len(lab.pieces), requires_grad=True)
-    draft = Draft(tokens, (torch.arange(3), torch.zeros(3, dtype=torch.long)), relaxed)
+    draft = RelaxedUtterances(tokens, (torch.arange(3), torch.zeros(3, dtype=torch.long)), relaxed)
 
     taught = listener.teach(torch.tensor(images), draft)
     heard = rules.listen(listener, lab.world.dataset.gallery, images, Utterances(texts))
