@@ -84,6 +84,8 @@ class Speaker(_Agent):
     """If false, the kit neither names the listener nor lets the speaker ask it."""
     ignores_audience: bool = False
     """Set this if it says the same to every listener, and the benchmark asks it only once."""
+    reads_history: bool = False
+    """Set this if it looks at the choices in a game's history, and tables count them as seen."""
     choices_seen: int | None = None
     """How many of its listener's choices it has learned from outside the kit, for the tables."""
 

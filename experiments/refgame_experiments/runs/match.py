@@ -98,7 +98,7 @@ def _play(
         transcripts.append(played)
         lines.append(encoder.encode_lines(records))
         seconds += perf_counter() - started
-        if learns(speaker):
+        if learns(speaker) or (speaker.reads_history and rounds.game is not None):
             speaker.kit.choices_seen["playing"] += int(np.sum(played.choices != NO_CHOICE))
         elif (speaker_spec.saved or speaker.says_the_same_to_all()) and rounds.game is None:
             said_to_all = Recorded(rounds, played.utterances)
