@@ -20,9 +20,8 @@ def trains_in_bfloat16(precision: str, device: torch.device) -> bool:
     Emulated, it is slower than float32. On CUDA, autocast would run the LSTMs in float16, whose
     gradients underflow.
     """
-    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # new in 2.12
-    is_wanted = precision in ("mixed", "bfloat16")
-    return is_wanted and device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+    is_wanted = precision in ("mixed", "bfloat16") and device.type == "cpu"
+    return is_wanted and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Workbench:
