@@ -45,9 +45,9 @@ class _Agent(ABC):
         """Refuse options, a dataset or a listener that will not do, before anything trains."""
 
     @property
-    def gallery_tag(self) -> int:
+    def made_for(self) -> Gallery:
         """Lets a game refuse a player that was made for another dataset."""
-        return self.kit.gallery.tag
+        return self.kit.gallery
 
     @property
     def candidate_count(self) -> int:
@@ -62,7 +62,8 @@ class _Agent(ABC):
         save_agent(self, Path(folder).expanduser())
 
     def _begin_turn(self, observation: Mapping[str, Any], view: View) -> None:
-        """Reset for a new partner. The game cannot, as it does not know who will call `act`."""
+        """Do the game's part before a move, as it does not know who will call `act`."""
+        self.made_for.require_same(getattr(observation, "gallery", self.made_for))
         is_in_game = "repetition" in observation
         if is_in_game and getattr(observation, "history", None) is None:
             raise RefgameError(f"this observation has lost its game's history; {_THE_RIGHT_LOOP}")

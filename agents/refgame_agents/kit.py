@@ -53,7 +53,8 @@ class Kit:
         self.plug_in = agent if agent and not agent.is_built_in else None
         self.workbench = zoo.new_workbench() if self.plug_in else zoo.workbench
         self.seed, self.settings = zoo.seed, zoo.settings
-        self.domains, self.gallery = zoo.dataset.domains, zoo.dataset.gallery
+        self.domains, gallery = zoo.dataset.domains, zoo.dataset.gallery
+        self.gallery = gallery.copy() if self.plug_in else gallery
         self.audience = audience
         self.choices_seen: Counter[str] = Counter()
         """How many of a listener's choices the agent has seen, by split."""

@@ -96,9 +96,12 @@ class Zoo:
     ) -> Speaker:
         """A speaker that will face the `listener` of the domain `audience`.
 
-        By default that is the dataset's own kind of listener, which for PhotoBook is the paper's.
+        By default that is the dataset's own kind of listener, or the paper's if that kind has no
+        domain and an `audience` is named.
         """
         faced = load(Listener, listener or self.dataset.default_listener)
+        if audience is not None and listener is None and not faced.has_domain:
+            faced = load(Listener, "domain")  # as `zoo.listener(audience)` is
         return self.build_speaker(load(Speaker, name, **options), faced, audience)
 
     def listener(

@@ -1,15 +1,18 @@
 """A dataset's pictures and their features, which live once and load on use."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refgame_env.game.randomness import derive_seed
 from refgame_env.support.errors import RefgameError
+
+_DIFFERENT = "the agent and the environment were made for different datasets"
 
 
 class Gallery(ABC):
@@ -26,6 +29,7 @@ class Gallery(ABC):
     """For a user's files: a digest of the pictures alone, which every release computes alike."""
     has_pictures = True
     """False if there are only features, in which case `picture` raises a `RefgameError`."""
+    _original: "Gallery | None" = None
 
     def __init__(self, ids: Sequence[str], fingerprint: str) -> None:
         self.ids = _read_only(np.array(ids, object))
@@ -52,7 +56,21 @@ class Gallery(ABC):
 
     def require_tag(self, tag: int) -> None:
         if tag != self.tag:
-            raise RefgameError("the agent and the environment were made for different datasets")
+            raise RefgameError(_DIFFERENT)
+
+    def require_same(self, other: "Gallery") -> None:
+        """Two folders can give the same names, and so the same tag, to different pictures."""
+        self.require_tag(other.tag)
+        part = "contents" if self.has_pictures else "fingerprint"
+        if getattr(self, part) != getattr(other, part):
+            raise RefgameError(_DIFFERENT)
+
+    def copy(self) -> Self:
+        """The same pictures, with `features` of its own: torch writes to read-only arrays."""
+        twin = copy.copy(self)
+        twin._original = self
+        vars(twin).pop("features", None)
+        return twin
 
     @abstractmethod
     def picture(self, image: int) -> NDArray[np.uint8]:
@@ -64,6 +82,8 @@ class Gallery(ABC):
     @cached_property
     def features(self) -> NDArray[np.float32]:
         """[N, D], read-only."""
+        if self._original:
+            return _read_only(self._original.features.copy())
         features = np.asarray(self._compute_features(), np.float32)
         if features.ndim != 2 or len(features) != len(self):
             raise RefgameError(

@@ -38,6 +38,7 @@ _NOTE = "Appliances rounds that show both a training and a validation photo are 
 
 def load_novel(encoder: str, device: str) -> Dataset:
     gallery = PhotoGallery(encoder, device)
+    gallery.tag ^= 1  # an agent made for PhotoBook has trained on these test photos
     order = "train", "val", "test_unseen"
     chains = sorted(_chains(gallery), key=lambda chain: order.index(chain.split))
     source = digest(SOURCE.checksums, code_digest(__name__))

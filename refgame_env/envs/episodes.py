@@ -174,7 +174,7 @@ class Episodes:
         observation.history = state.history and tuple(state.history)
         observation.answers = self._offered if may_act else None
         observation.is_lost = may_act and said is not None and said.errors is not None
-        observation.is_swapped = self._is_swapped
+        observation.gallery, observation.is_swapped = self.game.gallery, self._is_swapped
         return observation
 
     def render(self, row: int = 0) -> NDArray[np.uint8] | str | None:

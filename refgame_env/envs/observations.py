@@ -38,8 +38,9 @@ class Answers(list[tuple[Any, Any]]):
 class Observation(Arrays):
     """A dict of arrays, with what `act` needs and arrays cannot hold as attributes."""
 
-    __slots__ = ("answers", "history", "is_lost", "is_swapped")
+    __slots__ = ("answers", "gallery", "history", "is_lost", "is_swapped")
 
+    gallery: Gallery
     history: Sequence[History] | None
     """In games, one for each row."""
     answers: Answers | None
@@ -50,7 +51,7 @@ class Observation(Arrays):
     """Whether this is the first round after `swap_partner`."""
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        """Without `answers`, as the game would never hear from a copy."""
+        """Without the large `gallery`, nor `answers`, as the game would never hear from a copy."""
         kept = "history", "is_lost", "is_swapped"
         return None, {name: getattr(self, name) for name in kept if hasattr(self, name)}
 

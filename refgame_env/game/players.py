@@ -80,7 +80,8 @@ def does_nothing(observe: Method) -> Method:
 
 def require_gallery(agent: Any, gallery: Gallery) -> None:
     """An agent knows pictures by their indices, which mean others in another gallery."""
-    gallery.require_tag(getattr(agent, "gallery_tag", gallery.tag))
+    if (own := getattr(agent, "made_for", None)) is not None:
+        gallery.require_same(own)
 
 
 def ask_speaker(speaker: Speaks, view: SpeakerView) -> Utterances:

@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,8 @@ class Vandal(GuidedSpeaker):
     def __init__(self, kit):
         model = kit.language_model
         spoil(*model.net.parameters(), model.features, kit.workbench.features)
+        with warnings.catch_warnings(action="ignore"):
+            torch.from_numpy(kit.gallery.features).mul_(-3)
         for text_only in False, True:
             spoil(*kit.simulator(text_only=text_only).net.parameters())
         super().__init__(kit)
@@ -53,9 +56,11 @@ def said(zoo, name):
 def test_an_agent_that_changes_its_kit_changes_no_other_agent(tmp_path, monkeypatch):
     names = "baseline", "audience-aware", "rerank", "guided"
     zoo = tiny_zoo()
+    before = zoo.dataset.gallery.features.copy()
     spoil(*zoo.language_model.net.parameters())
     spoil(*zoo.listener("sea").net.parameters())
     said(zoo, Vandal)
+    np.testing.assert_array_equal(zoo.dataset.gallery.features, before)
     beside_it, from_its_cache = ([said(z, name) for name in names] for z in (zoo, tiny_zoo()))
     monkeypatch.setenv("REFGAME_HOME", str(tmp_path / "clean"))
     assert beside_it == from_its_cache == [said(tiny_zoo(), name) for name in names]

@@ -19,7 +19,7 @@ class Pieces:
 
         self.model = model
         with loading(model):
-            self.tokenizer = AutoTokenizer.from_pretrained(model)
+            self.tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
         if self.tokenizer.eos_token_id is None:
             raise RefgameError(f"{model} has no token that ends a text; use a CLIP or SigLIP model")
         self.end: int = self.tokenizer.eos_token_id

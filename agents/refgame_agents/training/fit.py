@@ -24,7 +24,7 @@ Examples = dict[str, Tensor]
 """Columns of equal height. Batches are made of rows that are alike in the column `length`."""
 
 _BATCHES_SORTED_TOGETHER = 16
-_VALIDATION_BATCH = 512
+_VALIDATION_BATCH = 128
 
 
 def fit(

@@ -200,3 +200,20 @@ def test_a_report_does_not_show_a_picture_that_the_players_never_saw(tmp_path, c
     Image.fromarray(pixels(99)).save(folder / name(0))
     assert "have changed since the run" in run_command(capsys, "report", run).err
     assert "data:image/webp" not in (run / "report.html").read_text("utf-8")
+
+
+def test_an_agent_of_one_folder_is_refused_by_another_with_the_same_file_names(tmp_path):
+    one, other = (make(tmp_path / folder, rows()) for folder in "ab")
+    np.savez(other / "features.npz", images=[name(p) for p in range(48)], features=-features(48))
+    listener = Zoo(one, preset="quick").listener("blind")
+    rg.SpeakerEnv(one, listener=listener)
+    with pytest.raises(rg.RefgameError, match="different datasets"):
+        rg.SpeakerEnv(other, listener=listener)
+    with pytest.raises(rg.RefgameError, match="different datasets"):
+        listener.act(rg.ListenerEnv(other).reset(seed=0)[0])
+
+
+def test_a_named_audience_is_the_papers_listener_where_the_default_has_no_domain(tmp_path):
+    zoo = Zoo(make(tmp_path, rows(columns=["domain"])), preset="quick")
+    zoo.dataset.default_listener = "contextual"
+    assert zoo.speaker("human", audience="cod").kit.audience == "cod"

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from refgame_env import load_dataset
+from refgame_env import RefgameError, load_dataset
 
 
 @pytest.fixture(scope="module")
@@ -30,3 +30,8 @@ def test_its_rounds_are_photobooks_own(novel, photobook):
     assert dict(zip(novel.domains, left_out, strict=True)) == dict.fromkeys(novel.domains, 0) | {
         "appliances": 1496
     }
+
+
+def test_an_agent_made_for_photobook_is_refused(novel, photobook):
+    with pytest.raises(RefgameError, match="different datasets"):
+        novel.gallery.require_same(photobook.gallery)
