@@ -168,6 +168,11 @@ class Listener(_Agent):
     ) -> None:
         """Override this to learn from each round: `targets` were meant, and `choices` chosen."""
 
+    def pass_feedback_to(self, base: "Listener") -> None:
+        """Learn while playing just as a listener that this one is built on does, if it does."""
+        for name in "observe", "reset", "keeps_games_apart":
+            setattr(self, name, getattr(base, name))
+
     def act(self, observation: Mapping[str, Any]) -> int:
         """The action for an environment's observation. The game then calls `observe`."""
         if not observation["my_turn"].item():

@@ -80,6 +80,7 @@ class ChatAgent:
         self.kit: Any = kit
         self.prompt = self._prompt(prompt, prompt_file, url)
         self.recap, self.history = self._recap(recap, recap_file), history
+        self.reads_history = history != 0
         self.failures = Failures()
         if top_p is None:
             top_p = kit.settings.top_p if self.samples else 0

@@ -33,7 +33,6 @@ _KNOWN_SHARE = 0.5
 _LEAST_LOG_CHANCE = -12
 """However sure the base is that a picture is not meant, the partner's name for it can win."""
 _LARGEST_SCORE = 1e9
-_LEARNING = ("observe", "reset", "learns_while_playing", "keeps_games_apart")
 
 
 class AdaptiveListener(Listener):
@@ -72,7 +71,7 @@ class AdaptiveListener(Listener):
         self._is_base_costly = any(getattr(agent.cls, "costly", False) for agent in bases)
         self._fitted: dict[tuple[int, tuple[Exchange, ...]], _Names] = {}
         # Its own learning needs only the history, but its base may have `observe`.
-        vars(self).update({name: getattr(self.base, name) for name in _LEARNING})
+        self.pass_feedback_to(self.base)
 
     def listen(self, view: ListenerView) -> Scores:
         heard, texts = ask_listener(self.base, view), view.texts

@@ -28,7 +28,6 @@ from refgame_env.game.vocabulary import PAD, UNK
 
 _SAMPLES_AT_ONCE = 2048
 _LARGEST_SCORE = 1e9
-_LEARNING = ("observe", "reset", "keeps_games_apart")
 
 
 class RsaListener(Listener):
@@ -54,8 +53,7 @@ class RsaListener(Listener):
         super().__init__(kit)
         self.base = kit.listener(base) if base else ContextualListener(kit)
         self.model, self.alpha, self.samples = kit.language_model, alpha, samples
-        # It learns while playing just as its base does, which is usually not at all.
-        vars(self).update({name: getattr(self.base, name) for name in _LEARNING})
+        self.pass_feedback_to(self.base)
 
     def listen(self, view: ListenerView) -> Scores:
         """The scores are log S1."""
