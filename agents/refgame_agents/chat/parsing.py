@@ -7,7 +7,8 @@ from refgame_env import Reply
 REFUSALS = ("refusal", "content_filter")
 """The values of `Reply.finish_reason` with which a model declines."""
 
-_THOUGHTS = re.compile(r"<think>.*?(</think>|\Z)", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+_THOUGHTS = re.compile(r"(?:<think>|\A(?!.*<think>)(?=.*</think>)).*?(</think>|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"""[*_`"'#()\[\]{}]""")
 _NOUN = r"(?:picture|image|photo|option|candidate|number)"
 _NUMBER = r"(\d{1,6})(?![.,]?\w)"
@@ -17,6 +18,8 @@ _LABEL = rf"(?:\b{_NOUN}s? ?{_NUMBER}|(?<![\w.-]){_NUMBER}{_NO_NOUN_NEXT})"
 _DECLARED = re.compile(rf"\b(?:answer|choice)(?: is)?[:\s]+{_LABEL}{_NO_RIVAL_NEXT}")
 _ALONE = re.compile(rf"^ *{_LABEL}[. \r]*$", re.MULTILINE)
 _MENTIONED = re.compile(_LABEL)
+_CHOOSING = r"\b(?:choose|chose|pick|select|guess|say|think|is|be|it['’]?s|go with|go for)"  # noqa: RUF001
+_OFFERED = re.compile(rf"(?:^|{_CHOOSING}|(?={_NOUN}))[:, ]*{_LABEL}", re.MULTILINE)
 _ORDINALS = (
     *("first", "second", "third", "fourth", "fifth", "sixth"),
     *("seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth"),
@@ -43,7 +46,8 @@ def read_choice(reply: Reply, candidates: int) -> int:
     """The place of the one candidate that the reply names.
 
     A declared answer counts first, then a label on a line of its own. A label within a sentence
-    counts only if the reply is whole and denies nothing. "2 dogs" names no candidate.
+    counts only if the reply is whole and denies nothing, and a bare number only if it begins a
+    line or is said to be chosen. Neither "2 dogs" nor "a table for 2" names a candidate.
     """
     answer = _answer(reply).lower()
     text = _ORDINAL.sub(_as_label, _MARKUP.sub("", answer))
@@ -51,7 +55,7 @@ def read_choice(reply: Reply, candidates: int) -> int:
     # The last of several lines may have been cut just after a label that begins a sentence.
     lines = text.rsplit("\n", 1)[0] if is_cut else text
     labels = _DECLARED.findall(text)[-1:] or _ALONE.findall(lines)
-    if not labels and not is_cut and not _NEGATION.search(answer):
+    if not labels and not is_cut and not _NEGATION.search(answer) and _OFFERED.search(text):
         labels = _MENTIONED.findall(text)
     numbers = {int("".join(groups)) for groups in labels}
     if len(numbers) > 1:

@@ -21,6 +21,10 @@ from refgame_env import Reply
         "The third one",
         "The first shows a cat.\nAnswer: the third picture.",
         "I choose 3.",
+        "I think it's 3.",
+        "I would go for 3!",
+        "The best match is: **3**",
+        "Picture 1 has no dog.\n1\n</think>\n\n3",
         "It is picture 3, with the 2 dogs.",
         "Picture 3 shows it.",
         "3\nPicture 1 is not red.",
@@ -45,6 +49,9 @@ def test_a_choice_is_read_as_people_would(text):
         "1.5",
         "12",
         "2 dogs",
+        "A table for 2.",
+        'Earlier, your partner said "a dog" for 2.',
+        "I choose 1, or else 2.",
         "The answer is 2 dogs",
         "The 2nd dog",
         "The first picture shows a cat.",
@@ -68,6 +75,13 @@ def test_a_choice_is_read_as_people_would(text):
 def test_a_reply_that_names_no_single_candidate_is_no_choice(text):
     with pytest.raises(BadReply):
         read_choice(Reply(text), 4)
+
+
+@pytest.mark.parametrize(
+    "text", ["<think>Hm.</think>a cow", "Hm.\n</think>\n\na cow", "a <think>Hm.</think>cow"]
+)
+def test_thoughts_are_not_said(text):
+    assert read_utterance(Reply(text)) == "a cow"
 
 
 def test_a_cut_reply_counts_only_if_it_has_answered():
