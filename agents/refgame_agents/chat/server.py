@@ -71,10 +71,17 @@ class Server(NamedTuple):
             raise RefgameError("the API key has a character that no key has; copy it again")
 
     @property
+    def is_on_this_machine(self) -> bool:
+        return urlsplit(self.url).hostname in _THIS_MACHINE
+
+    @property
+    def is_encrypted(self) -> bool:
+        return urlsplit(self.url).scheme == "https"
+
+    @property
     def key(self) -> str:
         """The usual variable's key does not cross a network unencrypted, unless it is named."""
-        address = urlsplit(self.url)
-        is_private = address.scheme == "https" or address.hostname in _THIS_MACHINE
+        is_private = self.is_encrypted or self.is_on_this_machine
         variable = self.key_variable or (KEY_VARIABLE if is_private else "")
         return os.environ.get(variable, "").strip()
 
@@ -125,13 +132,16 @@ class ServedModel(ChatModel):
 
     @cached_property
     def _client(self) -> "OpenAI":
-        from openai import OpenAI
+        from openai import DefaultHttpxClient, OpenAI
 
+        # A proxy named in the environment would read the key, and has a localhost of its own.
+        is_direct = self.server.is_on_this_machine and not self.server.is_encrypted
         return OpenAI(
             base_url=self.server.url,
             api_key=self.server.key or "none",  # the client insists on one
             timeout=self.server.timeout,
             max_retries=self.server.retries,
+            http_client=DefaultHttpxClient(trust_env=False) if is_direct else None,
         )
 
     def complete(self, request: Request) -> list[Reply]:

@@ -222,6 +222,15 @@ def test_the_key_is_sent_and_never_kept(server, speaker, view, monkeypatch, empt
     assert not any(KEY.encode() in content for content in kept)
 
 
+def test_a_proxy_gets_nothing_that_is_meant_for_this_machine(server, speaker, view, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "")
+    with MockChat(by_seed) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        assert all(speaker(retries=0).speak(view[0]).texts)
+    assert len(server.bodies) == 1 and not proxy.bodies
+
+
 def test_the_usual_key_crosses_no_network_unencrypted(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert Server("http://lab.invalid/v1", None, 1, 0).key == ""
