@@ -28,8 +28,14 @@ from refgame_env.support.errors import RefgameError
 
 NEEDS_A_DOMAIN = "the prompt names {audience}, so vlm must be told of a listener that has a domain"
 
-_TIMEOUT, _RETRIES = 120.0, 6
-_SERVER_OPTIONS = ("concurrency", "timeout", "retries", "key_variable", "extra_body")
+_CONCURRENCY, _TIMEOUT, _RETRIES = 8, 120.0, 6
+_SERVER_DEFAULTS = {
+    "concurrency": _CONCURRENCY,
+    "timeout": _TIMEOUT,
+    "retries": _RETRIES,
+    "key_variable": None,
+    "extra_body": None,
+}
 
 
 class NameOrFolder(str):
@@ -49,6 +55,7 @@ class ChatAgent:
     """Each reply is cached instead, under what was asked."""
     costly = True
     """So a benchmark plays no round with it that it was not asked to."""
+    file_options: ClassVar[tuple[str, ...]] = ("prompt_file", "recap_file")
 
     slots: ClassVar[tuple[str, ...]]
     implied_slots: ClassVar[tuple[str, ...]]
@@ -71,7 +78,7 @@ class ChatAgent:
         recap: Prompt | None = None,
         recap_file: PromptFile | None = None,
         history: Count | None = None,
-        concurrency: Annotated[int, Meta(ge=1, le=256)] = 8,
+        concurrency: Annotated[int, Meta(ge=1, le=256)] = _CONCURRENCY,
         timeout: Rate = _TIMEOUT,
         retries: Count = _RETRIES,
         key_variable: str | None = None,
@@ -110,8 +117,9 @@ class ChatAgent:
         if "{audience}" in prompt.slots and not has_domain:
             raise RefgameError(NEEDS_A_DOMAIN)
         if url is None:
-            if stray := options.keys() & _SERVER_OPTIONS:
-                raise RefgameError(f"vlm's {min(stray)} is for a server, so it needs url=")
+            for option, default in _SERVER_DEFAULTS.items():
+                if options.get(option, default) != default:  # a saved agent spells defaults out
+                    raise RefgameError(f"vlm's {option} is for a server, so it needs url=")
             check_model(str(options.get("model") or DEFAULT_VLM))
         elif options.get("split_pictures"):
             raise RefgameError("vlm's split_pictures is for a local model; a server decides itself")

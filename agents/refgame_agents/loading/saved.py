@@ -7,7 +7,7 @@ Loading builds the same class again, and each stage finds its weights there.
 import hashlib
 import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -59,14 +59,16 @@ class SavedAgent:
         self.folder = folder
         try:
             text, weights = (folder / DESCRIPTION).read_bytes(), (folder / WEIGHTS).read_bytes()
-            if msgspec.json.decode(text, type=dict).get("format") != FORMAT:
+            if msgspec.json.decode(text, type=dict)["format"] != FORMAT:
                 raise RefgameError(
                     f"{folder} is not in format {FORMAT}; upgrade refgame to load it"
                 )
             self.description = about = msgspec.json.decode(text, type=Description)
-            copies = {name: folder / Path(about.options[name]).name for name in about.files}
+            copies = {name: folder / Path(str(about.options[name])).name for name in about.files}
             self.checksum = _sha256(b"".join([text, *map(Path.read_bytes, copies.values())]))
-        except (OSError, KeyError, msgspec.DecodeError) as error:
+        except KeyError as error:
+            raise RefgameError(f"{folder / DESCRIPTION} is damaged: it lacks {error}") from None
+        except (OSError, msgspec.DecodeError) as error:
             raise RefgameError(f"the saved agent in {folder} is damaged: {error}") from None
         if _sha256(weights) != about.weights_sha256:
             raise RefgameError(f"{folder / WEIGHTS} is damaged, or belongs to another agent")
@@ -98,10 +100,19 @@ def find_saved(name: str) -> SavedAgent | None:
     """The agent that `name` is the folder of, unless it is a built-in's name."""
     try:
         folder = Path(name).expanduser()
-        is_saved = name not in SPEAKERS | LISTENERS and (folder / DESCRIPTION).is_file()
+        has_a_part = (folder / DESCRIPTION).is_file() or (folder / WEIGHTS).is_file()
+        is_saved = has_a_part and name not in SPEAKERS | LISTENERS
     except (OSError, RuntimeError):  # not a name that a folder can have
         return None
     return SavedAgent(folder) if is_saved else None
+
+
+def require_as_trained(kit: "Kit", *options: str) -> None:
+    """Refuse a change to those of a saved agent's `options` that decided its weights."""
+    if kit.agent and (saved := kit.agent.saved):
+        for option in options:
+            if kit.agent.given_options.get(option) != saved.options.get(option):
+                raise RefgameError(f"{saved.folder} is already trained, so its {option} is fixed")
 
 
 def save_agent(agent: Any, folder: Path) -> None:
@@ -109,7 +120,7 @@ def save_agent(agent: Any, folder: Path) -> None:
     spec = kit.agent
     if spec is None or spec.cls is not type(agent) or not spec.is_built_in:
         raise RefgameError("only built-in agents can be saved; a plug-in keeps its own weights")
-    if any(a.given_options.get("url") for a in (spec, *spec.inner_agents)):
+    if any(a.given_options.get("url") for a in (spec, *_agents_within(spec))):
         raise RefgameError("an agent behind a server has nothing here to save")
     if getattr(agent, "oracle", False):
         raise RefgameError(f"{spec.name} is an oracle, which needs more than it has learned")
@@ -147,6 +158,12 @@ def save_agent(agent: Any, folder: Path) -> None:
     _write(folder, contents | {WEIGHTS: weights, DESCRIPTION: text})
 
 
+def _agents_within(spec: "AgentSpec[Any]") -> Iterator["AgentSpec[Any]"]:
+    for inner in spec.inner_agents:
+        yield inner
+        yield from _agents_within(inner)
+
+
 def _options_of(spec: "AgentSpec[Any]") -> tuple[dict[str, Any], dict[str, Path]]:
     """All its options, and those of them that name files.
 
@@ -155,8 +172,17 @@ def _options_of(spec: "AgentSpec[Any]") -> tuple[dict[str, Any], dict[str, Path]
     parameters = inspect.signature(spec.cls).parameters.values()
     options = {p.name: p.default for p in parameters if isinstance(p.default, int | float | str)}
     options |= spec.given_options
+    for inner in _agents_within(spec):
+        if inner.saved:
+            raise RefgameError(f"to be saved, {spec.name} cannot build on a saved agent")
+        for name in inner.cls.file_options:
+            if inner.options.get(name):
+                raise RefgameError(
+                    f"to be saved within {spec.short_name}, {inner.short_name} cannot take a file "
+                    f"as its {name}"
+                )
     for name, value in options.items():
-        if getattr(spec.options.get(name), "saved", None) or isinstance(value, type):
+        if isinstance(value, type):
             raise RefgameError(f"to be saved, {spec.name} needs a built-in's name as its {name}")
         options[name] = str(value) if isinstance(value, str | os.PathLike) else value
     paths = {k: v for k, v in options.items() if isinstance(v, str) and k in spec.cls.file_options}
@@ -185,20 +211,20 @@ def _are_close(then: Any, now: Any) -> bool:
 
 
 def _write(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """`agent.json` goes last, so that a folder that has one is whole."""
+    """Adds the files that the folder lacks, in order, unless any that it has is different."""
     try:
-        if (folder / DESCRIPTION).exists():
-            if (folder / DESCRIPTION).read_bytes() == contents[DESCRIPTION]:
-                return
+        present = [name for name in contents if (folder / name).exists()]
+        different = [name for name in present if (folder / name).read_bytes() != contents[name]]
+        if DESCRIPTION in different:
             raise RefgameError(f"{folder} holds another saved agent; remove it, or name a new one")
+        if different:
+            raise RefgameError(f"saving would overwrite {folder / different[0]}; name a new folder")
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in contents.items():
-            path = folder / name
-            if path.exists() and path.read_bytes() != content:
-                raise RefgameError(f"saving would overwrite {path}; name a new folder")
-            partial = folder / f".{name}.partial"
-            partial.write_bytes(content)
-            partial.replace(path)
+            if name not in present:
+                partial = folder / f".{name}.partial"
+                partial.write_bytes(content)
+                partial.replace(folder / name)
     except OSError as error:
         raise RefgameError(f"cannot save to {folder}: {error.strerror or error}") from error
 

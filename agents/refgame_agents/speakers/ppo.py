@@ -7,6 +7,7 @@ from torch import nn
 
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
+from refgame_agents.loading.saved import require_as_trained
 from refgame_agents.rl.archives import PolicyArchive
 from refgame_agents.settings import Count, Rate, Share, Weight
 from refgame_env.game.views import SpeakerView
@@ -42,8 +43,15 @@ class PpoSpeaker(Speaker):
         choices_seen: Count | None = None,
     ) -> None:
         super().__init__(kit)
+        require_as_trained(kit, "rounds", "learning_rate", "kl_weight")
         self.model, self.top_p = kit.language_model.trainable(), top_p
         if path:
+            has_defaults = (rounds, learning_rate, kl_weight) == (None, LEARNING_RATE, KL_WEIGHT)
+            if not has_defaults and not kit.saved:  # a saved one has its own release's defaults
+                raise RefgameError(
+                    "ppo with a path trains nothing, so it takes no rounds, learning_rate or "
+                    "kl_weight"
+                )
             self.model.net = path.net_for(self.model)
             self.choices_seen = max(path.steps, choices_seen or 0)
             return

@@ -97,6 +97,18 @@ def test_neither_the_batch_nor_torchs_generator_matters(vlm, view, monkeypatch, 
     assert [texts[0] for texts in drafts] == whole != [texts[1] for texts in drafts]
 
 
+def test_a_saved_model_keeps_its_prompts_file(tiny, folder, vlm, view, asked, tmp_path):
+    prompt = tmp_path / "prompt.txt"
+    prompt.write_text("tell")
+    vlm(prompt_file=prompt).save(tmp_path / "kept")
+    rerank = tiny.speaker(f"rerank[source=vlm[model={folder},prompt_file={prompt}]]", "farm")
+    with pytest.raises(RefgameError, match="vlm cannot take a file as its prompt_file"):
+        rerank.save(tmp_path / "inside")
+    prompt.unlink()
+    tiny.speaker(tmp_path / "kept").speak(view[0])
+    assert asked == [["tell"]]
+
+
 def test_a_reply_is_served_again_only_for_the_same_content(vlm, view, asked, empty_home):
     said = vlm().speak(view[:3]).texts
     assert vlm("sea").speak(view).texts[:3] == said

@@ -98,6 +98,7 @@ def test_another_dataset_is_refused():
         ({"format": 2}, "upgrade refgame"),
         ({"weights_sha256": "0"}, "belongs to another agent"),
         ({"seed": "one"}, "is damaged"),
+        ({"files": ["top_p"], "options": {"top_p": 1}}, "is damaged"),
         ({"role": "listener"}, "holds a listener"),
         ({"name": "mine.py:Mine"}, "unknown saved speaker"),
         ({"name": "rerank", "options": {"source": "mine.py:Mine"}}, "unknown source in"),
@@ -124,6 +125,40 @@ def test_saving_overwrites_nothing_and_refuses_what_it_cannot_keep(tmp_path):
         with pytest.raises(RefgameError, match=message):
             zoo.speaker(name).save(tmp_path)
     assert said(zoo.speaker(tmp_path)) == said(zoo.speaker("baseline"))
+
+
+@pytest.mark.parametrize("name", ["agent.json", "weights.safetensors"])
+def test_saving_again_restores_a_lost_file_and_notices_a_damaged_one(name, tmp_path):
+    zoo = tiny_zoo()
+    speaker = zoo.speaker("baseline")
+    speaker.save(tmp_path)
+    (tmp_path / name).unlink()
+    with pytest.raises(RefgameError, match=f"is damaged.*{name}"):
+        zoo.speaker(tmp_path)
+    speaker.save(tmp_path)
+    assert said(zoo.speaker(tmp_path)) == said(speaker)
+    (tmp_path / name).write_bytes(b"{")
+    with pytest.raises(RefgameError, match="name a new"):
+        speaker.save(tmp_path)
+
+
+def test_what_could_not_be_loaded_is_not_saved(tmp_path):
+    zoo = tiny_zoo()
+    zoo.listener("general").save(tmp_path / "inner")
+    for base in tmp_path / "inner", f"rsa[base={tmp_path / 'inner'}]":
+        with pytest.raises(RefgameError, match="cannot build on a saved agent"):
+            zoo.listener("rsa", base=base).save(tmp_path / "outer")
+
+
+def test_an_option_that_would_need_more_training_is_refused(tmp_path):
+    zoo = tiny_zoo()
+    zoo.speaker("ppo", "sea", rounds=8).save(tmp_path)
+    assert said(zoo.speaker(tmp_path, rounds=8, top_p=0)) != said(zoo.speaker(tmp_path))
+    for option in "rounds", "learning_rate", "kl_weight":
+        with pytest.raises(RefgameError, match=f"its {option} is fixed"):
+            zoo.speaker(tmp_path, **{option: 16})
+        with pytest.raises(RefgameError, match="trains nothing"):
+            zoo.speaker("ppo", path=POLICY, **{option: 16})
 
 
 def test_ppo_plays_an_archive_of_any_widths_and_declares_its_steps(tmp_path):
