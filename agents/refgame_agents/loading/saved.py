@@ -136,7 +136,7 @@ def save_agent(agent: Any, folder: Path) -> None:
             for name, values in net.state_dict().items()
         }
     )
-    seen = (role == "speaker" and spec.choices_seen_by(agent)) or {}
+    seen: Mapping[str, int] = (role == "speaker" and spec.choices_seen_by(agent)) or {}
     description = Description(
         format=FORMAT,
         refgame=version("refgame"),
