@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.loading.catalog import DEFAULT_READER
+from refgame_agents.loading.saved import require_as_trained
 from refgame_agents.models.text_similarity import Messages
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.pretrained.sentence_encoder import SentenceEncoder
@@ -60,6 +61,7 @@ class CorpusListener(Listener):
         self, kit: Kit, model: ModelName = DEFAULT_MODEL, meanings: bool | None = None
     ) -> None:
         super().__init__(kit)
+        require_as_trained(kit, "model", "meanings")
         rounds = kit.data("train")
         rounds = rounds[derive("corpus", rounds.ids).argsort()[:MOST_EXAMPLES]]
         self.read = Reader(kit, model, meanings)

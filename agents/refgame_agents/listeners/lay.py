@@ -72,6 +72,7 @@ class LayListener(Listener):
     """
 
     depends_on_seed = True
+    file_options = ("vocabulary",)
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ from torch import Tensor
 from refgame_agents.base import Listener, require_pictures
 from refgame_agents.kit import Kit
 from refgame_agents.loading.catalog import DEFAULT_CLIP
+from refgame_agents.loading.saved import require_as_trained
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.settings import Size
@@ -35,6 +36,7 @@ class PretrainedListener(Listener):
         self, kit: Kit, model: ModelName = _DEFAULT_MODEL, new_words: bool = True, epochs: Size = 3
     ) -> None:
         super().__init__(kit)
+        require_as_trained(kit, "model", "epochs")
         bench = kit.workbench
         encoder = DualEncoder(str(model), bench.device, bench.trains_in_bfloat16)
         self.features = features_of(bench.dataset, encoder)

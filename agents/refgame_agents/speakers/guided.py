@@ -11,6 +11,7 @@ from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
 from refgame_agents.guidance.search import Guide
 from refgame_agents.kit import SpeakerKit
+from refgame_agents.loading.saved import require_as_trained
 from refgame_agents.settings import Weight
 from refgame_agents.training.captioner import PretrainedLanguageModel
 from refgame_env.game.rounds import Rounds
@@ -40,6 +41,7 @@ class GuidedSpeaker(Speaker):
         choices: Annotated[int, Meta(ge=4)] | None = None,
     ) -> None:
         super().__init__(kit)
+        require_as_trained(kit, "choices")
         rounds, choices = self.practice_rounds(), choices or kit.settings.choices
         is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
         decoding = FewWordsDecoding if is_pretrained else GuidedDecoding

@@ -87,7 +87,9 @@ def load_or_train(
 
     if kit.saved:
         weights = kit.saved.weights_of(name)
-        kit.stages.update(kit.saved.description.stages)
+        # Named for the folder, or they would replace the run's own stages in its results.
+        folder, stages = kit.saved.folder.name, kit.saved.description.stages
+        kit.stages.update({f"{stage} ({folder})": stages[stage] for stage in stages})
     else:
         trained = cached(name.partition("/")[0], key, build)
         weights = trained["weights"]

@@ -85,3 +85,11 @@ def test_an_edited_word_list_is_another_listener(tmp_path):
     assert keys[0] == keys[2] != keys[1]
     with pytest.raises(RefgameError, match="not both"):
         lay(words=3, vocabulary=path)
+
+
+def test_a_saved_one_keeps_its_vocabulary(tmp_path):
+    words = tmp_path / "words.txt"
+    words.write_text("cow pig")
+    lay(vocabulary=words).save(tmp_path / "kept")
+    words.unlink()
+    assert Zoo(DATASET, device="cpu").listener(tmp_path / "kept").known == {"cow", "pig"}

@@ -172,3 +172,14 @@ def test_ppo_plays_an_archive_of_any_widths_and_declares_its_steps(tmp_path):
         tiny_zoo().speaker("ppo", path=POLICY)
     with pytest.raises(RefgameError, match="not a saved PPO"):
         zoo.speaker("ppo", path=__file__)
+
+
+def test_guided_keeps_the_choices_that_it_was_saved_with(tmp_path):
+    tiny_zoo(choices=32).speaker("guided", "sea").save(tmp_path)
+    with pytest.raises(RefgameError, match="its choices is fixed"):
+        tiny_zoo().speaker(tmp_path, choices=64)
+
+
+def test_a_saved_agents_stages_do_not_replace_the_runs_own(tmp_path):
+    tiny_zoo().speaker("baseline").save(tmp_path / "kept")
+    assert list(tiny_zoo().speaker(tmp_path / "kept").kit.stages) == ["speaker (kept)"]
