@@ -55,7 +55,8 @@ def learning_curve(zoo: Zoo, args: argparse.Namespace) -> list[list[float]]:
             own, general = (wins(zoo, listener, rounds, said) for listener in listeners)
             points.append([played, own[~is_outside].mean(), own[is_outside].mean(), general.mean()])
 
-    measure(args.rounds, fine_tune(kit, args.rounds, LEARNING_RATE, KL_WEIGHT, measure), every=1)
+    tuned, _ = fine_tune(kit, args.rounds, LEARNING_RATE, KL_WEIGHT, measure)
+    measure(args.rounds, tuned, every=1)
     return points
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from refgame_agents.kit import Kit
 from refgame_agents.models.lexicon import Lexicon, LexiconNet
-from refgame_agents.training.stages import load_or_train, stage_key
+from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_agents.workbench import Workbench
 from refgame_env.game.vocabulary import UNK
 
@@ -71,7 +71,7 @@ def lexicon_of(bench: Workbench, net: LexiconNet) -> Lexicon:
 
 def fit_lexicon(
     bench: Workbench, net: LexiconNet, trials: Trials, epochs: int, rate: float = 0.015
-) -> LexiconNet:
+) -> Curve:
     """Train each member on all trials. There is no validation, which would cost choices."""
     count = len(trials.choices)
     batch = min(math.ceil(count / _BATCHES_PER_EPOCH), _LARGEST_BATCH)
@@ -84,7 +84,9 @@ def fit_lexicon(
     ]
     optimizer = torch.optim.AdamW(groups, rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * batches)
+    curve = Curve(loss=[], validation=[], measure="", chosen_epoch=epochs - 1)
     for _ in range(epochs):
+        losses = []
         for rows in torch.randperm(count).split(batch):
             scores = net(bench.features, trials.tokens[rows], trials.images[rows])
             loss = torch.nn.functional.cross_entropy(
@@ -94,17 +96,19 @@ def fit_lexicon(
             loss.backward()
             optimizer.step()
             schedule.step()
-    return net
+            losses.append(loss.detach())
+        curve["loss"].append(float(torch.stack(losses).mean()))
+    return curve
 
 
 def common_sense(kit: Kit) -> Lexicon:
     """What words mean to people, from the utterances that the speaker itself was trained on."""
     bench = kit.workbench
 
-    def train(net: LexiconNet) -> None:
+    def train(net: LexiconNet) -> Curve:
         rounds = kit.data("train")
         said = Trials.of(bench, kit.human_utterances(rounds), rounds.images, rounds.target)
-        fit_lexicon(bench, net, said, epochs=6, rate=0.01)
+        return fit_lexicon(bench, net, said, epochs=6, rate=0.01)
 
     key, make = stage_key(kit, __name__), partial(new_net, bench, 2)
     return lexicon_of(bench, load_or_train(kit, "common-sense", key, make, train))

@@ -16,6 +16,7 @@ from refgame_agents.guidance.fitting import (
 from refgame_agents.guidance.search import Guide, Search, search
 from refgame_agents.kit import SpeakerKit
 from refgame_agents.models.lexicon import Lexicon, LexiconNet
+from refgame_agents.training.stages import Curve
 from refgame_env.game.randomness import derive_seed
 from refgame_env.game.rounds import Rounds
 from refgame_env.rules import deal
@@ -40,7 +41,7 @@ def learn_listener(kit: SpeakerKit, rounds: Rounds, choices: int) -> LexiconNet:
     return kit.trained("lexicon", __name__, inputs, make, train)
 
 
-def _practise(kit: SpeakerKit, rounds: Rounds, choices: int, net: LexiconNet) -> None:
+def _practise(kit: SpeakerKit, rounds: Rounds, choices: int, net: LexiconNet) -> Curve:
     bench, random = kit.workbench, np.random.default_rng(derive_seed(kit.seed, "practice"))
     rows = np.resize(random.permutation(len(rounds)), choices)
     sense = Guide(common_sense(kit), _COMMON_SENSE)
@@ -49,7 +50,8 @@ def _practise(kit: SpeakerKit, rounds: Rounds, choices: int, net: LexiconNet) ->
     with progress(description, choices) as advance:
         for style, phase in zip(_PHASES, np.array_split(rows, len(_PHASES)), strict=True):
             if style:
-                so_far = fit_lexicon(bench, new_net(bench), Trials.concatenate(trials), epochs=5)
+                so_far = new_net(bench)
+                fit_lexicon(bench, so_far, Trials.concatenate(trials), epochs=5)
                 lexicon = lexicon_of(bench, so_far)
             for start in range(0, len(phase), _BATCH):
                 batch = deal(
@@ -62,7 +64,7 @@ def _practise(kit: SpeakerKit, rounds: Rounds, choices: int, net: LexiconNet) ->
                     texts = kit.human_utterances(batch)
                 trials.append(Trials.of(bench, texts, batch.images, kit.ask(batch, texts)))
                 advance(len(batch))
-        fit_lexicon(bench, net, Trials.concatenate(trials), epochs=8)
+        return fit_lexicon(bench, net, Trials.concatenate(trials), epochs=8)
 
 
 def _try_out(

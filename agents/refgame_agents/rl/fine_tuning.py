@@ -16,6 +16,7 @@ from refgame_agents.kit import SpeakerKit
 from refgame_agents.rl.kl_penalty import KLPenalty
 from refgame_agents.rl.policy import LanguageModelPolicy
 from refgame_agents.speakers.ppo import ROUNDS_PER_ROLLOUT
+from refgame_agents.training.stages import Curve
 from refgame_env.game.randomness import derive_seed
 from refgame_env.sb3 import SpeakerVecEnv
 from refgame_env.support.progress import progress
@@ -29,8 +30,11 @@ def fine_tune(
     learning_rate: float,
     kl_weight: float,
     watch: Callable[[int, nn.Module], None] = lambda played, net: None,
-) -> nn.Module:
-    """Play at least `rounds` training rounds. `watch` sees the network before each rollout."""
+) -> tuple[nn.Module, Curve]:
+    """Play at least `rounds` training rounds. `watch` sees the network before each rollout.
+
+    In the curve a rollout is an epoch, and its success is taken before it is trained on.
+    """
     bench, games = kit.workbench, min(rounds, ROUNDS_PER_ROLLOUT)
     env = SpeakerVecEnv(bench.dataset, num_envs=games, listener=kit.ask, observation="indices")
     description = f"seed {kit.seed}: fine-tuning for the {kit.audience or 'chosen'} listener"
@@ -49,14 +53,24 @@ def fine_tune(
         model.set_logger(Logger(None, []))  # the default one leaves a folder behind
         net = cast(LanguageModelPolicy, model.policy).net
 
+        curve = Curve(loss=[], validation=[], measure="success", chosen_epoch=0)
+        logged = model.logger.name_to_value
+
         class Progress(BaseCallback):
+            def _on_rollout_start(self) -> None:
+                if self.num_timesteps:
+                    curve["loss"].append(logged["train/loss"])
+
             def _on_step(self) -> bool:
                 watch(self.num_timesteps - games, net)
+                curve["validation"].append(logged["rollout/success"])
                 advance(games)
                 return True
 
         model.learn(rounds, callback=[KLPenalty(kl_weight), Progress()])
-    return net
+    curve["chosen_epoch"] = len(curve["loss"])
+    curve["loss"].append(logged["train/loss"])
+    return net, curve
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from refgame_agents.kit import SpeakerKit
 from refgame_agents.loading.saved import require_as_trained
 from refgame_agents.rl.archives import PolicyArchive
 from refgame_agents.settings import Count, Rate, Share, Weight
+from refgame_agents.training.stages import Curve
 from refgame_env.game.views import SpeakerView
 from refgame_env.support.errors import RefgameError
 
@@ -63,10 +64,12 @@ class PpoSpeaker(Speaker):
         def make() -> nn.Module:
             return kit.language_model.trainable().net
 
-        def train(net: nn.Module) -> None:
+        def train(net: nn.Module) -> Curve:
             from refgame_agents.rl.fine_tuning import fine_tune  # slow to import
 
-            net.load_state_dict(fine_tune(kit, rounds, learning_rate, kl_weight).state_dict())
+            tuned, curve = fine_tune(kit, rounds, learning_rate, kl_weight)
+            net.load_state_dict(tuned.state_dict())
+            return curve
 
         self.model.net = kit.trained(
             "ppo", __name__, (rounds, learning_rate, kl_weight), make, train

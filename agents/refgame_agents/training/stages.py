@@ -11,6 +11,7 @@ from torch import nn
 
 from refgame_env.game.randomness import derive_seed
 from refgame_env.support.cache import cached
+from refgame_env.support.errors import RefgameError
 from refgame_env.support.fingerprints import SOURCES, code_digest, digest
 
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ Net = TypeVar("Net", bound=nn.Module)
 
 
 class Curve(TypedDict):
-    """Each epoch's mean loss and validation `measure`, and the epoch kept, from 0."""
+    """Each epoch's mean loss and validation `measure`, and the epoch kept, from 0.
+
+    `validation` is empty where it would have cost a listener's choices.
+    """
 
     loss: list[float]
     validation: list[float]
@@ -98,7 +102,10 @@ def load_or_train(
         kit.stages.update(trained["stages"])
     with seeded(kit, name):
         net = kit.networks[name] = make()
-    net.load_state_dict({part: torch.tensor(values) for part, values in weights.items()})
+    try:
+        net.load_state_dict({part: torch.tensor(values) for part, values in weights.items()})
+    except RuntimeError as error:
+        raise RefgameError(f"the weights of {name!r} do not fit its settings: {error}") from None
     return net.to(bench.device, bench.dtype).eval().requires_grad_(False)
 
 

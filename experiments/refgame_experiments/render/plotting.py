@@ -75,9 +75,10 @@ def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
 
 def training_curves(curves: Mapping[int, Mapping[str, Any]]) -> Figure:
     """One stage's loss and validation score for each seed, with the chosen epoch ringed."""
-    figure, grid = panels(2, size=(2.3, 2))
-    measure = literal(next(iter(curves.values()))["measure"])
-    titles = {"loss": "Training loss", "validation": f"Validation {measure}"}
+    first, titles = next(iter(curves.values())), {"loss": "Training loss"}
+    if first["validation"]:
+        titles["validation"] = f"Validation {literal(first['measure'])}"
+    figure, grid = panels(len(titles), size=(2.3, 2))
     for axes, (column, title) in zip(grid, titles.items(), strict=True):
         for seed, curve in curves.items():
             values, chosen = curve[column], curve["chosen_epoch"]

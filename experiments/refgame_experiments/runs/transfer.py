@@ -58,6 +58,8 @@ def is_within_reach(zoo: Zoo, listener: AgentSpec[Listener], scored: AgentSpec[L
         return agent.cls, agent.written_options, seed
 
     offered = scored, load(Listener, "general"), load(Listener, "domain")
+    if listener.saved and listener.saved.description.seed == zoo.seed:  # it may be a copy of one
+        return listener.cls in (agent.cls for agent in offered)
     return identity(listener) in map(identity, offered)
 
 

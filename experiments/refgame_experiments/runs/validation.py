@@ -36,7 +36,7 @@ def _validate(zoo: Zoo, spec: ListenerSpec, split: str) -> dict[str, Any] | None
     accuracy = 100 * float(np.mean(choices == rounds.target))
     return {
         "seed": zoo.seed,
-        "listener": audience.name,
+        "listener": spec.domain or spec.agent.name,
         "rounds": len(rounds),
         "accuracy": accuracy,
         "near_chance": is_near_chance(accuracy, dataset.candidate_count),

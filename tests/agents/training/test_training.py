@@ -10,6 +10,7 @@ from support import some_rounds, tiny_zoo
 
 from refgame_agents.presets import preset
 from refgame_env import RefgameError, SpeakerView, rules
+from refgame_experiments.render.plotting import training_curves
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -86,3 +87,15 @@ def test_training_that_diverges_says_so():
     changes = {"listener.learning_rate": 1e6, "listener.weight_decay": 1e6, "listener.epochs": 20}
     with pytest.raises(RefgameError, match="diverged; lower its learning_rate"):
         tiny_zoo(**changes).listener("sea")
+
+
+def test_ppo_and_the_lexicons_keep_their_curves():
+    zoo = tiny_zoo()
+    curve = zoo.speaker("ppo[rounds=1024]", "sea").kit.stages["ppo/sea"]["curve"]
+    assert len(curve["loss"]) == len(curve["validation"]) == curve["chosen_epoch"] + 1 == 2
+    assert all(curve["loss"]) and all(0 < success <= 1 for success in curve["validation"])
+    stages = zoo.speaker("guided", "sea").kit.stages
+    assert stages["lexicon/sea"]["curve"]["loss"]
+    curve = stages["common-sense"]["curve"]
+    assert curve["loss"][-1] < curve["loss"][0]
+    assert [axes.get_title() for axes in training_curves({0: curve}).axes] == ["Training loss"]
