@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from refgame_experiments.render.glossary import TERMS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SMALL = "--dataset=shapes --preset=quick --split=val --limit=40"
@@ -57,3 +59,8 @@ def test_scripts_run(command, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script, *arguments])
     runpy.run_path(str(ROOT / "benchmarks" / script), run_name="__main__")
     assert SCRIPTS[command] in capsys.readouterr().out
+
+
+def test_the_glossary_defines_terms_as_the_report_does():
+    page = (ROOT / "docs" / "glossary.md").read_text(encoding="utf-8")
+    assert [term for term, (_, meaning) in TERMS.items() if f"{term} | {meaning}" not in page] == []

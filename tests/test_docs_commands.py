@@ -12,6 +12,7 @@ from refgame_experiments import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 SMALLER = {
     "benchmark": ["--preset=quick", "--set=precision=float64", "--limit=30", "--seeds=1"],
     "analyze": ["--sample=10"],
@@ -37,7 +38,7 @@ def test_commands_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("waitress.server.BaseWSGIServer.run", lambda server: server.close())
     shutil.copytree(ROOT / "examples", "examples")
-    [speaker] = re.findall(r"```python\n([^`]*class Terse[^`]*)", PAGES[0].read_text("utf-8"))
+    [speaker] = re.findall(r"```python\n([^`]*class Terse[^`]*)", TUTORIAL.read_text("utf-8"))
     Path("mine.py").write_text(speaker)
     for command in commands(page):
         assert cli._parser().parse_args(command).command
