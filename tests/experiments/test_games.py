@@ -19,6 +19,7 @@ from refgame_experiments.config import Benchmark
 from refgame_experiments.data_table import data_tables
 from refgame_experiments.report.page import write_report
 from refgame_experiments.run import Run
+from refgame_experiments.runs.curves import repetition_curves
 from refgame_experiments.runs.files import as_part, merged_results
 from refgame_experiments.runs.messages import content_lemmas, measure_messages, word_novelty
 from refgame_experiments.runs.tables import run_tables
@@ -74,6 +75,7 @@ def means(curve, measure):
         ("red dog", "dog red", 50),
         ("dog", "it's the big wet dogs", 300),
         ("the", "dog", 100),
+        ("A", "A", 0),
         ("dog", "", 0),
     ],
 )
@@ -95,7 +97,8 @@ def test_novelty_is_an_edit_distance_in_which_deleting_is_free(text, previous):
         return min(replaced, distance(new[1:], old) + 1, distance(new, old[1:]))
 
     new, old = content_lemmas(text), content_lemmas(previous)
-    assert word_novelty(text, previous) == (100 * distance(new, old) / len(old) if old else 100)
+    rate = 100 * distance(new, old) / len(old) if old else 100 * bool(new)
+    assert word_novelty(text, previous) == rate
 
 
 @quick
@@ -155,6 +158,22 @@ def test_intervals_resample_whole_games(play, monkeypatch):
     words = play().results["people"]["1"]["words"]
     reach = 3.182446 * np.std([3, 3, 3, 6], ddof=1) / 2  # Student's, over four games
     assert words["interval"] == pytest.approx([3.75 - reach, 3.75 + reach])
+
+
+def test_an_interval_of_likeness_stays_within_100_and_one_of_novelty_need_not(play, monkeypatch):
+    dataset = recorded()
+    dataset.utterances[-4:-2] = "one two three four five six"
+    monkeypatch.setattr("refgame_env.data.shapes.generate_shapes", lambda: dataset)
+    second = play().results["people"]["2"]
+    assert second["within"]["mean"] == pytest.approx(75)
+    assert second["within"]["interval"] == [0, 100] and second["novelty"]["interval"][1] > 100
+
+
+def test_the_curves_say_who_listened_and_do_not_magnify_a_measure_that_stays_at_0(play):
+    plot = repetition_curves(play().results)
+    [novelty] = [axes for axes in plot.figure.axes if axes.get_title() == "Novelty (%)"]
+    assert novelty.get_ylim() == (0, 5)
+    assert "each speaker with the toys:Reader listener" in plot.note
 
 
 def test_after_a_swap_the_messages_begin_again_and_people_stay_as_they_played(play):

@@ -17,6 +17,8 @@ from refgame_experiments.runs.tables import by_repetition
 _PANELS = {"overall": "Accuracy (%)"} | MEASURES
 _MARKERS = "osD^v"
 _LABEL_WIDTH = 36
+_LOWEST_TOP = 5
+"""Of an axis, which would otherwise be in hundredths for a measure that stays at 0."""
 
 
 def repetition_curves(results: Mapping[str, Any], label: Callable[[str], str] = str) -> Plot | None:
@@ -46,9 +48,12 @@ def repetition_curves(results: Mapping[str, Any], label: Callable[[str], str] = 
         axes.tick_params(labelbottom=True)
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     for axes in grid[1:]:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, max(axes.get_ylim()[1], _LOWEST_TOP))
     legend_above(figure, columns=3)
     note = "Bands are 95% intervals, which resample whole games."
+    if "people" in results:
+        listener = label(results["benchmark"]["listener"])
+        note += f" People played with each other, and each speaker with the {listener} listener."
     note += " Partners change at the dotted line." * bool(swap)
     return Plot("Games by repetition", figure, note).flagged(list(map(label, flags(results))))
 

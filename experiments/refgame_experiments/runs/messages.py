@@ -48,7 +48,7 @@ def measure_messages(rounds: pd.DataFrame) -> pd.DataFrame:
     rows = np.flatnonzero((rounds["mention"].to_numpy() > 1) & is_said & is_said[before])
 
     columns = {name: np.full(len(rounds), np.nan) for name in MEASURES}
-    columns["words"][is_said] = list(map(count_words, texts[is_said]))
+    columns["words"][is_said] = [len(text.split()) for text in texts[is_said]]
     if len(rows):
         columns["novelty"][rows] = list(map(word_novelty, texts[rows], texts[before[rows]]))
         bags = _bags_of_lemmas(texts)
@@ -70,19 +70,18 @@ def peoples_games(dataset: Dataset, games: Rounds) -> pd.DataFrame:
     )
 
 
-def count_words(text: str) -> int:
-    return len(text.split())
-
-
 @lru_cache(maxsize=2**16)
 def word_novelty(text: str, previous: str) -> float:
     """Hua and Artzi's word novelty rate, as a percentage, which can pass 100.
 
     It is the fewest content lemmas that must be inserted or replaced to turn `previous` into
-    `text`, over the number in `previous`. Deleting is free. If `previous` has none, it is 100.
+    `text`, over the number in `previous`. Deleting is free. If `previous` has none, it is 100 if
+    `text` has any, and otherwise 0.
     """
     new, old = content_lemmas(text), content_lemmas(previous)
-    return 100 * (len(new) - _longest_common_subsequence(new, old)) / len(old) if old else 100.0
+    if not old:
+        return 100.0 if new else 0.0
+    return 100 * (len(new) - _longest_common_subsequence(new, old)) / len(old)
 
 
 @lru_cache(maxsize=2**16)

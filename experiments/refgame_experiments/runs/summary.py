@@ -143,7 +143,8 @@ def _messages(rounds: pd.DataFrame) -> dict[str, Figure | None]:
             centre, _, high = mean(own, measure, POOLED)
             # Across pairs each game is on both sides, which at most doubles the error.
             reach = (high - centre) * (2 if measure == "across" else 1)
-            interval = [max(centre - reach, 0), centre + reach]
+            most = 100 if measure in ("within", "across") else math.inf
+            interval = [max(centre - reach, 0), min(centre + reach, most)]
             figure["interval"] = None if math.isnan(reach) else interval
     return figures
 
