@@ -135,6 +135,23 @@ def test_only_the_control_gains_from_counting_turns(adaptive):
     assert control[2::3].all()
 
 
+def test_the_control_counts_turns_afresh_if_a_study_numbers_its_repetitions_anew():
+    gallery, history = tiny_zoo().dataset.gallery, history_of([*named(1), *named(2), named(1)[0]])
+    view = ListenerView(gallery, np.array([IMAGES]), Utterances([""]), [history], np.array([1]))
+    assert tiny_zoo().listener("elimination").listen(view).tolist() == [[-1, 0, 0]]
+
+
+def test_with_no_memory_adaptive_chooses_as_its_base_and_studies_no_history(monkeypatch):
+    zoo = tiny_zoo()
+    listener = zoo.listener("adaptive[memory=0]")
+    monkeypatch.setattr(listener, "read", None)
+    ours, bases = (
+        rules.play(Namer(), who, zoo.dataset.gallery, games(zoo, 3)).choices
+        for who in (listener, listener.base)
+    )
+    assert ours.tolist() == bases.tolist()
+
+
 def test_adaptive_recalls_a_bounded_past(adaptive):
     past = [exchange for n in range(1, 30) for exchange in named(n)]
     recent = past[-len(IMAGES) * REPETITIONS_RECALLED :]
@@ -234,4 +251,4 @@ def test_convention_says_the_same_whichever_pictures_have_had_their_turn(seeing)
 def test_convention_never_asks_its_listener(zoo):
     rounds = games(zoo, 2)
     match = play_match(zoo, load(Speaker, "convention"), load(Listener, "elimination"), rounds)
-    assert match.facts["choices_seen"].keys() <= {"playing"}
+    assert match.facts["choices_seen"] == {"playing": len(rounds)}

@@ -76,6 +76,8 @@ class AdaptiveListener(Listener):
     def listen(self, view: ListenerView) -> Scores:
         heard, texts = ask_listener(self.base, view), view.texts
         scores = self._log_beliefs(heard)
+        if not self.memory:
+            return Scores(scores, heard.errors, heard.replies)
         pasts = list(map(_past, view.history, view.repetition.tolist()))
         rows = [row for row, (_, earlier) in enumerate(pasts) if earlier]
         if rows and self.read.encoder:  # at once, which is quicker than game by game
@@ -118,7 +120,7 @@ class EliminationListener(Listener):
     def listen(self, view: ListenerView) -> NDArray[np.float64]:
         scores = np.zeros(view.images.shape)
         for row, (history, now) in enumerate(zip(view.history, view.repetition, strict=True)):
-            done = [exchange.target_image for exchange in _since(history, now)]
+            done = [exchange.target_image for exchange in _in_progress(history, now)]
             scores[row] -= np.isin(view.images[row], done)
         return scores
 
@@ -144,14 +146,14 @@ class _Names(NamedTuple):
 
 def _past(history: History, now: int) -> tuple[int, tuple[Exchange, ...]]:
     """The repetition, and the rounds that are recalled in it."""
-    recent = _since(history, now - REPETITIONS_RECALLED)
+    recent = takewhile(lambda e: e.repetition >= now - REPETITIONS_RECALLED, reversed(history))
     over = (exchange for exchange in recent if exchange.repetition < now and exchange.utterance)
     return now, tuple(islice(over, MOST_RECALLED))
 
 
-def _since(history: History, repetition: int) -> Iterator[Exchange]:
-    """The rounds from that repetition on, latest first."""
-    return takewhile(lambda exchange: exchange.repetition >= repetition, reversed(history))
+def _in_progress(history: History, now: int) -> Iterator[Exchange]:
+    """The rounds of this repetition so far, latest first."""
+    return takewhile(lambda exchange: exchange.repetition == now, reversed(history))
 
 
 def _default_base(kit: Kit, model: ModelName, meanings: bool | None) -> Listener:

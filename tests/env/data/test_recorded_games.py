@@ -63,6 +63,21 @@ def test_the_describers_messages_are_the_utterance_and_the_choices_its_outcome(t
     assert "Choices that timed out count as misses: 1." in dataset.notes
 
 
+def test_a_matcher_who_chooses_twice_is_one_matcher_in_the_notes_too(tmp_path):
+    study = Study().trial(chosen=["timed_out"])
+    study.tables["choices"].append(study.tables["choices"][0] | {"choice_id": "a"})
+    dataset = load_dataset(study.save(tmp_path))
+    assert dataset.human_correct.tolist() == [1]
+    assert not any("several matchers" in note or "timed out" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize(("matcher", "is_noted"), [(2, True), (3, False)])
+def test_repetitions_that_are_numbered_anew_for_one_pair_are_noted(tmp_path, matcher, is_noted):
+    study = Study().trial().trial(rep_num=2).trial(stage_num=2, matchers=matcher)
+    notes = load_dataset(study.save(tmp_path)).notes
+    assert any("rep_num goes back" in note for note in notes) == is_noted
+
+
 def test_what_is_left_out_is_counted_with_its_reason(tmp_path):
     study = Study().trial().trial().trial(exclude="TRUE", exclusion_reason="a bot")
     study.trial(said=["matcher: hello?"]).trial(said=["word " * 300]).trial(option_set="a;b")
