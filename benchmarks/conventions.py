@@ -1,4 +1,4 @@
-"""Whether `convention` forms conventions, or is merely brief: its games beside four controls."""
+"""Whether `convention` forms conventions, or is merely brief: its games beside its controls."""
 
 from collections.abc import Callable
 

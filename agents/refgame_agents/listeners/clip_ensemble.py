@@ -17,6 +17,7 @@ from refgame_env.game.views import ListenerView
 
 _FIRST, _SECOND = ModelName(DEFAULT_CLIP), ModelName("google/siglip2-base-patch16-224")
 _CENTRING = 0.75
+"""The share of the common words' mean vector that is taken from each text's."""
 COSINES_TO_LOGITS = 80
 
 

@@ -22,7 +22,9 @@ from refgame_env.game.views import ListenerView
 DEFAULT_MODEL = ModelName(DEFAULT_READER)
 MOST_EXAMPLES = 6000
 
-_RIDGE, _STRICTNESS, _TO_LOGITS = 0.6, 3, 9
+_RIDGE, _TO_LOGITS = 0.6, 9
+_STRICTNESS = 3
+"""The power of the cosine between meanings, so that only close ones count."""
 
 
 class Reader:

@@ -67,7 +67,7 @@ def _wording(text: str) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
 
 
 def _words(text: str) -> Iterator[str]:
-    """From a negation to the end of its clause they are in capitals, and so are other words."""
+    """In capitals from a negation to the end of its clause, so "not red" does not match "red"."""
     is_negated = False
     for word in (word for chunk in text.split() for word in tokenize(chunk)):
         if word.strip(_PUNCTUATION):

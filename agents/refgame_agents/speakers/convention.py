@@ -19,12 +19,13 @@ from refgame_env.game.views import Exchange, History, SpeakerView
 from refgame_env.game.vocabulary import SPECIALS
 
 _SENSE, _WORD_BONUS, _RAMP = 12, 1, 2
-"""Its search has no other guide than anyone's understanding, so it leans on that more."""
+"""Of the search for a first message, which is guided only by what anyone would understand."""
 _FAMILIARITY = 3
 """In logits, what a word says for a picture if it was in the last message about that picture."""
 _FEWEST_ADDED, _MOST_ADDED = 2, 5
-_DROWNING = 20
-_MISSES_RECALLED = 4
+"""Words in the phrase that it adds after a miss."""
+_FAILED_WORD_WEIGHT = 20
+_MENTIONS_RECALLED = 4
 
 
 class ConventionSpeaker(Speaker):
@@ -89,10 +90,8 @@ class ConventionSpeaker(Speaker):
                 without = evidence.sum(axis=0) - evidence
                 odds = without[:, target] - logsumexp(np.delete(without, target, axis=1), axis=1)
                 dropped = int(odds.argmax())
-                words, evidence = (
-                    np.delete(words, dropped).tolist(),
-                    np.delete(evidence, dropped, 0),
-                )
+                words = np.delete(words, dropped).tolist()
+                evidence = np.delete(evidence, dropped, axis=0)
         return self.model.vocabulary.say(words)[0]
 
     def _evidence(self, view: SpeakerView, words: list[int]) -> NDArray[np.float64]:
@@ -107,14 +106,11 @@ class ConventionSpeaker(Speaker):
 
     def _contrast(self, view: SpeakerView, earlier: list[Exchange]) -> str:
         """A phrase for the target and against the last choice, in other words than have failed."""
-        last, weights, meanings = (
-            earlier[0],
-            self.lexicon.weights.clone(),
-            self.lexicon.words.clone(),
-        )
+        last = earlier[0]
+        weights, meanings = self.lexicon.weights.clone(), self.lexicon.words.clone()
         failed = self._words(" ".join(e.utterance for e in earlier if not e.correct))
-        # A word that failed now says nothing, and drowns out any that would.
-        weights[failed] *= _DROWNING
+        # A heavy word with no meaning would dilute the others, so the search avoids these.
+        weights[failed] *= _FAILED_WORD_WEIGHT
         meanings[failed] = 0
         lexicon = self.lexicon._replace(weights=weights, words=meanings)
         anyone = self.decoding.sense._replace(lexicon=lexicon)
@@ -148,5 +144,5 @@ def _is_word(token: str) -> bool:
 
 def _latest_about(history: History, image: int) -> list[Exchange]:
     """The last few rounds about a picture, latest first."""
-    count = min(history.last_mention(image)[0], _MISSES_RECALLED)
+    count = min(history.last_mention(image)[0], _MENTIONS_RECALLED)
     return list(islice((e for e in reversed(history) if e.target_image == image), count))
