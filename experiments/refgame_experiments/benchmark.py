@@ -160,7 +160,7 @@ def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:
         rounds = rounds[np.sort(turn.argsort(stable=True)[: config.limit])]
     if config.swap_after is not None:
         if rounds.repetition is not None and config.swap_after >= (last := rounds.repetition.max()):
-            raise RefgameError(f"--swap-after must be less than the games' {last} repetitions")
+            raise RefgameError(f"--swap-after must be less than the games' last repetition, {last}")
         rounds = rules.swap_partner(rounds, config.swap_after)
     return rounds.without_previous() if config.previous == "none" else rounds
 

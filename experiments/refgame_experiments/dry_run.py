@@ -9,7 +9,7 @@ from refgame_experiments.commands.mistakes import exits_as_errors
 from refgame_experiments.config import Benchmark
 from refgame_experiments.runs.match import play_match
 from refgame_experiments.runs.records import Record
-from refgame_experiments.runs.transfer import hear_match, is_costly
+from refgame_experiments.runs.transfer import hear_match
 
 
 @exits_as_errors()
@@ -18,12 +18,12 @@ def count_requests(config: Benchmark) -> RequestCount:
     first, config = set_up(config)
     players, chosen = load_players(config), choose_rounds(first.dataset, config)
     listener, recall = players.listener, config.previous != "none"
-    overhearing = [other for other in players.transfer or () if is_costly(other)]
+    overhearing = [other for other in players.transfer or () if other.is_costly]
     with counting_requests() as count:
         for seed in config.seed_range:
             zoo, rounds = first.with_seed(seed), rules.deal(chosen, seed)
             for speaker in players.speakers:
-                if is_costly(speaker) or is_costly(listener) or overhearing:
+                if speaker.is_costly or listener.is_costly or overhearing:
                     match = play_match(zoo, speaker, listener, rounds, recall)
                     records = msgspec.json.Decoder(Record).decode_lines(match.lines)
                     for other in overhearing:

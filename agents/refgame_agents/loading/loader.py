@@ -76,6 +76,12 @@ class AgentSpec(Generic[Agent]):
         return bool(own) or any(agent.has_domain for agent in self.inner_agents)
 
     @property
+    def is_costly(self) -> bool:
+        """Whether each round takes money or minutes, so that it plays only what was asked for."""
+        own = getattr(self.cls, "costly", False)
+        return bool(own) or any(agent.is_costly for agent in self.inner_agents)
+
+    @property
     def depends_on_seed(self) -> bool:
         return not self.saved and getattr(self.cls, "depends_on_seed", False)
 

@@ -33,7 +33,7 @@ class FreePlayOptions:
         None
     )
     preset: Preset = "default"
-    split: Annotated[str, Option("where the rounds come from", "NAME")] = "val"
+    split: Annotated[str | None, Option("where the rounds come from (val, if any)", "NAME")] = None
     repetitions: Annotated[
         int | None, Option("play repeated games: each picture is the target this often", "COUNT")
     ] = None
@@ -141,4 +141,5 @@ def _free_play(
 
     zoo = Zoo(options.dataset, seed or 0, options.preset, options.device, options.overrides)
     partners = Partners(zoo, speakers, options.listeners, options.repetitions)
-    yield FreePlay(partners, options.split, secrets.randbits(48), options.repetitions)
+    split = options.split or ("val" if "val" in zoo.dataset.splits else zoo.dataset.splits[0])
+    yield FreePlay(partners, split, secrets.randbits(48), options.repetitions)

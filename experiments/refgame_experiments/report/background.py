@@ -19,7 +19,11 @@ def agents(run: Run) -> dict[str, dict[str, str]]:
     """By role and label, what each of the run's agents does."""
 
     def described(label: str, name: str, known: Mapping[str, str]) -> str:
-        return f"{name}. " * (label != name) + known.get(parse_name(name)[0], _NOT_BUILT_IN)
+        source, options = parse_name(name)
+        changed = " Its options may change that." * bool(
+            source in known and options.keys() - {"seed"}
+        )
+        return f"{name}. " * (label != name) + known.get(source, _NOT_BUILT_IN) + changed
 
     transfer = [name for name in run.config.transfer or () if name != "none"]
     listeners = [run.results["benchmark"]["listener"], *transfer]

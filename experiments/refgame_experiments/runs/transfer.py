@@ -35,19 +35,13 @@ def from_another_seed(listener: AgentSpec[Listener], seed: int) -> AgentSpec[Lis
     It is from the seed before, and for seed 0 from seed 1. So a run of several seeds has trained
     it anyway, and a seed's results are the same alone as beside others.
     """
-    if not (listener.is_built_in and listener.depends_on_seed) or is_costly(listener):
+    if not (listener.is_built_in and listener.depends_on_seed) or listener.is_costly:
         return None
     nearby = [*range(max(seed - 2, 0), seed)][::-1]
     other = next(n for n in (*nearby, seed + 1, seed + 2) if n != listener.seed)
     source, options = parse_name(listener.name)
     written = ",".join(f"{name}={value!r}" for name, value in (options | {"seed": other}).items())
     return load(Listener, f"{source}[{written}]")
-
-
-def is_costly(agent: AgentSpec[Any]) -> bool:
-    """Whether each round takes money or minutes, so that it hears only what was asked for."""
-    inner = (option for option in agent.options.values() if isinstance(option, AgentSpec))
-    return bool(getattr(agent.cls, "costly", False)) or any(map(is_costly, inner))
 
 
 def is_within_reach(zoo: Zoo, listener: AgentSpec[Listener], scored: AgentSpec[Listener]) -> bool:

@@ -10,14 +10,13 @@ from refgame_env import rules
 from refgame_env.game.randomness import derive
 from refgame_env.support.cache import cached
 from refgame_experiments.runs.flags import is_near_chance
-from refgame_experiments.runs.transfer import is_costly
 
 _ROUNDS = 300
 
 
 def validate_listeners(zoo: Zoo, listener: AgentSpec[Listener], split: str) -> list[dict[str, Any]]:
     """Each listener's accuracy on people's utterances, in a split's rounds of its own domain."""
-    if split not in zoo.dataset.splits or is_costly(listener):
+    if split not in zoo.dataset.splits or listener.is_costly:
         return []
     domains = zoo.dataset.domains if listener.has_domain else [None]
     specs = (zoo.listener_spec(listener, domain) for domain in domains)
