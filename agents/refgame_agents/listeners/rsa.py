@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from msgspec import Meta
 from numpy.typing import NDArray
-from scipy.special import log_softmax, logsumexp
+from scipy.special import logsumexp
 
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
+from refgame_agents.listeners.beliefs import log_beliefs
 from refgame_agents.listeners.contextual import ContextualListener
 from refgame_agents.loading.loader import AgentSpec
 from refgame_agents.settings import Weight
@@ -27,7 +28,6 @@ from refgame_env.game.views import ListenerView
 from refgame_env.game.vocabulary import PAD, UNK
 
 _SAMPLES_AT_ONCE = 2048
-_LARGEST_SCORE = 1e9
 
 
 class RsaListener(Listener):
@@ -35,7 +35,8 @@ class RsaListener(Listener):
 
     Args:
         kit: Gives the language model.
-        base: The literal listener, `contextual` by default. Its scores are read as logits.
+        base: The literal listener, `contextual` by default. Its scores are read as logits, but
+            for the cosines of `clip` and `lay`, which are scaled first.
         alpha: How much the imagined speaker cares about being understood.
         samples: How many other utterances are imagined for each candidate; at most 4,096.
     """
@@ -59,7 +60,7 @@ class RsaListener(Listener):
         """The scores are log S1."""
         heard = ask_listener(self.base, view)
         replies = [list(replies) for replies in heard.replies or [()] * len(view)]
-        literal, scores = _log_beliefs(heard), np.zeros(view.images.shape)
+        literal, scores = log_beliefs(self.base, heard), np.zeros(view.images.shape)
         size = max(1, _SAMPLES_AT_ONCE // (view.images.shape[1] * self.samples))
         for start in range(0, len(view), size):
             rows = slice(start, start + size)
@@ -67,10 +68,11 @@ class RsaListener(Listener):
             imagined = self._try_out(view[rows], others)
             for row, reply in enumerate(imagined.replies or ()):
                 replies[start + row // is_new[0].size] += reply
-            beliefs = _log_beliefs(imagined).reshape(*is_new.shape, -1)
+            beliefs = log_beliefs(self.base, imagined).reshape(*is_new.shape, -1)
+            in_own_target = np.einsum("bknk->bkn", beliefs)  # the one that each sample is about
             scores[rows] = _log_s1(
                 fluency + self.alpha * literal[rows],
-                np.where(is_new, self.alpha * np.einsum("bknk->bkn", beliefs), -np.inf),
+                np.where(is_new, self.alpha * in_own_target, -np.inf),
             )
         return Scores(scores, heard.errors, replies if any(replies) else None)
 
@@ -107,11 +109,6 @@ class RsaListener(Listener):
             view.gallery, same.images, Utterances(texts), same.history, same.repetition
         )
         return ask_listener(self.base, other)
-
-
-def _log_beliefs(scores: Scores) -> NDArray[np.float64]:
-    """[B, K] log L0. Where the base listener failed, all candidates are alike."""
-    return log_softmax(np.nan_to_num(scores.values).clip(-_LARGEST_SCORE, _LARGEST_SCORE), axis=1)
 
 
 def _log_s1(heard: NDArray[np.float64], sampled: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,9 +4,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 from support import some_rounds, tiny_zoo
 
 from refgame_agents import Listener
+from refgame_agents.listeners.clip_ensemble import COSINES_TO_LOGITS
 from refgame_env import ListenerView, RefgameError, Reply, Scores, Utterances, rules
 from refgame_env.game.players import learns
 from refgame_env.game.vocabulary import Vocabulary
@@ -79,6 +81,16 @@ def test_it_weighs_the_language_model_and_alpha_exactly():
     assert (second, third) == (F(3, 7), F(9, 29))
     for scores in s1(urns, 2, ["glasses", "glasses unheard-of"]):
         assert scores == pytest.approx([0, float(second), float(third)])
+
+
+@pytest.mark.parametrize("name", ["clip", "lay"])
+def test_a_base_that_scores_by_cosines_counts_as_much_as_one_that_gives_logits(name, tiny_clip):
+    listener = tiny_zoo().listener("rsa", "farm", base=f"{name}[model={tiny_clip}]", samples=3)
+    listener.model = Urns(["face glasses hat"] * 3)
+    logits = {word: 5.0 * np.array(truth) for word, truth in TRUTH.items()}
+    listener.base.listen = lambda view: [logits[text] / COSINES_TO_LOGITS for text in view.texts]
+    weights = softmax(list(logits.values()), axis=1) ** listener.alpha
+    assert np.exp(hear(listener, WORDS).values) == pytest.approx(weights / weights.sum(axis=0))
 
 
 def test_a_round_that_the_base_fails_is_lost_and_all_its_replies_are_kept():
