@@ -1,4 +1,4 @@
-"""One look for every plot, and the plots of a run's matrices and training."""
+"""One look for every plot, and the plots of a run's accuracies and training."""
 
 import math
 import textwrap
@@ -71,6 +71,28 @@ def save_heatmap(summary: Mapping[str, Any], path: Path) -> None:
     figure.supylabel("Listener", fontsize="medium")
     figure.colorbar(image, ax=figure.axes, label="Accuracy (%)", shrink=0.8)
     figure.savefig(path, dpi=130)
+
+
+def accuracy_bars(summary: Mapping[str, Any], chance: float) -> Figure:
+    """Each speaker's overall accuracy with its interval, beside chance and any people's."""
+    names = [_wrapped(name, _TITLE_WIDTH) for name in summary]
+    row_height = 0.25 + 0.17 * max(len(name.splitlines()) for name in names)
+    figure, [axes] = panels(size=(6.5, 1.1 + row_height * len(names)))
+    for row, figures in enumerate(summary.values()):
+        mean, interval = figures["overall"]["mean"], figures["overall"].get("interval")
+        axes.barh(row, mean, 0.6, color=COLOURS[5])
+        if interval:
+            axes.plot(interval, [row, row], "|-", color=COLOURS[-1])
+        axes.text(103, row, f"{mean:.1f}", va="center")
+    axes.axvline(chance, color=COLOURS[6], linestyle=":", label=f"Chance: {chance:.1f}")
+    if people := next((own["people"] for own in summary.values() if own.get("people")), None):
+        label = f"People with each other: {people['mean']:.1f}"
+        axes.axvline(people["mean"], color=COLOURS[1], linestyle="--", label=label)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlim=(0, 101), ylim=(len(names) - 0.5, -0.5), xlabel="Accuracy (%), with 95% interval")
+    axes.grid(visible=False)
+    legend_above(figure)
+    return figure
 
 
 def training_curves(curves: Mapping[int, Mapping[str, Any]]) -> Figure:

@@ -15,10 +15,11 @@ import safetensors.numpy
 
 from refgame_env.support.cache import Arrays
 from refgame_env.support.errors import RefgameError
-from refgame_experiments.render.outputs import picture_of
-from refgame_experiments.render.plotting import save_heatmap
+from refgame_experiments.render.outputs import Plot, picture_of
+from refgame_experiments.render.plotting import accuracy_bars, save_heatmap
 from refgame_experiments.run import Run
 from refgame_experiments.runs.curves import repetition_curves
+from refgame_experiments.runs.flags import flags
 from refgame_experiments.runs.folder import CURVES, DRIFT, H0, RESULTS, TRANSFER, publishing
 from refgame_experiments.runs.records import ROUNDS
 from refgame_experiments.runs.summary import over_seeds, summarize
@@ -91,7 +92,7 @@ def save_run(parts: Sequence[Part], results: Mapping[str, Any], out: Path) -> No
                 file.writelines(pieces)
         (folder / H0).write_bytes(safetensors.numpy.save(h0))
         save_tables(list(run_tables(results)), folder)
-        save_heatmap(results["summary"], folder / "heatmap.png")
+        _save_accuracy_picture(results, folder / "heatmap.png")
         if plot := repetition_curves(results):
             (folder / CURVES).write_bytes(picture_of(plot.figure, format="png"))
         (folder / RESULTS).write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
@@ -143,6 +144,16 @@ def merged_results(runs: Sequence[Run], parts: Sequence[Part]) -> dict[str, Any]
         "usage": usage_of(parts),
         "summary": summary_of(parts, each[0]["listener_has_domain"], benchmark["by"]),
     }
+
+
+def _save_accuracy_picture(results: Mapping[str, Any], path: Path) -> None:
+    """The listener-by-domain matrices or, where each is one cell, a bar for each speaker."""
+    summary = results["summary"]
+    if any(sum(map(len, figures["matrix"].values())) > 1 for figures in summary.values()):
+        save_heatmap(summary, path)
+    else:
+        bars = Plot("Accuracy", accuracy_bars(summary, chance=100 / results["candidates"]))
+        path.write_bytes(picture_of(bars.flagged(flags(results)).figure, format="png"))
 
 
 def _with_first_lines(parts: Sequence[Part]) -> Iterator[tuple[Part, int]]:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from refgame_experiments.render.plotting import save_heatmap, training_curves
+from refgame_experiments.render.outputs import picture_of
+from refgame_experiments.render.plotting import accuracy_bars, save_heatmap, training_curves
 
 
 @pytest.mark.filterwarnings("error")  # matplotlib warns when labels leave a panel no room
@@ -12,6 +13,22 @@ def test_long_names_leave_room_for_the_heatmap(tmp_path, domains):
     matrix = {name: {f"{n} {name}": {"mean": 50.0} for n in range(domains)}}
     save_heatmap({name: {"matrix": matrix}}, tmp_path / "heatmap.png")
     assert (tmp_path / "heatmap.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error")
+def test_bars_show_each_speaker_beside_chance_and_people():
+    summary = {
+        "$\\bad{$": {"overall": {"mean": 40.0, "interval": None}},
+        "x" * 300: {"overall": {"mean": 80.0, "interval": [75, 84]}, "people": {"mean": 91.0}},
+    }
+    figure = accuracy_bars(summary, chance=25)
+    assert [bar.get_width() for bar in figure.axes[0].patches] == [40, 80]
+    assert [list(line.get_xdata()) for line in figure.axes[0].lines] == [
+        [75, 84],
+        [25] * 2,
+        [91] * 2,
+    ]
+    assert picture_of(figure, format="png").startswith(b"\x89PNG")
 
 
 def test_the_ring_is_on_the_chosen_epoch():
