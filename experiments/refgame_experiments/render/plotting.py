@@ -32,7 +32,12 @@ def panels(
 def legend_above(figure: Figure, columns: int = 4) -> None:
     """The first panel's legend, for them all, where it hides no data."""
     entries = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*entries, loc="outside upper center", ncols=columns, frameon=False)
+    # Anchored, since an "outside" legend follows a picture that grows, onto the flags above it.
+    legend = figure.legend(
+        *entries, loc="upper center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False
+    )
+    below = legend.get_window_extent().y0 / figure.bbox.height
+    figure.get_layout_engine().set(rect=(0, 0, 1, below))  # type: ignore[union-attr, call-arg]
 
 
 def legend_beside(figure: Figure, title: str | None = None) -> None:

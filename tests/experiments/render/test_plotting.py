@@ -2,7 +2,7 @@
 
 import pytest
 
-from refgame_experiments.render.outputs import picture_of
+from refgame_experiments.render.outputs import Plot, picture_of
 from refgame_experiments.render.plotting import accuracy_bars, save_heatmap, training_curves
 
 
@@ -29,6 +29,18 @@ def test_bars_show_each_speaker_beside_chance_and_people():
         [91] * 2,
     ]
     assert picture_of(figure, format="png").startswith(b"\x89PNG")
+
+
+def test_a_legend_above_covers_neither_the_flags_nor_the_panel():
+    figure = accuracy_bars({"human": {"overall": {"mean": 80.0}}}, chance=25)
+    Plot("Accuracy", figure).flagged(["A long flag. " * 20])
+    parts, drawn = (figure.texts[0], figure.legends[0], figure.axes[0]), []
+    figure.canvas.mpl_connect(
+        "draw_event", lambda _: drawn.append([part.get_window_extent().frozen() for part in parts])
+    )
+    picture_of(figure, format="png")
+    flags, legend, panel = drawn[-1]
+    assert flags.y0 >= legend.y1 and legend.y0 >= panel.y1
 
 
 def test_the_ring_is_on_the_chosen_epoch():
