@@ -20,6 +20,7 @@ CONDITIONS = ("far", "split", "close")
 WORDLESS = "contextual, without the words"
 _BATCH = 1024
 _LOOKALIKES = {"forest", "forrest", "timer"}
+"""Words that end like a comparative or a superlative, and are neither."""
 
 
 def without_words(dataset: Dataset) -> Dataset:
@@ -86,9 +87,11 @@ def print_tables(frame: pd.DataFrame, measures: Sequence[str]) -> None:
             print(f"| {name} | {overall} | {' | '.join(cells)} | {by_seed.round(2).tolist()} |")
 
 
-def print_gap(frame: pd.DataFrame, measure: str, first: str, second: str) -> None:
+def print_gap(
+    frame: pd.DataFrame, measure: str, first: str, second: str, resampled: str = "picture"
+) -> None:
     sides = (frame[frame["agent"] == name] for name in (first, second))
-    gap = statistics.difference(*sides, measure, statistics.POOLED)
+    gap = statistics.difference(*sides, measure, statistics.POOLED, (resampled, "seed"))
     print(f"{measure}: {first} less {second} is {gap.estimate.in_points().text(2, '+')}")
 
 
@@ -106,6 +109,7 @@ def main() -> None:
         rounds = rules.deal(dataset.split(args.split), seed)
         condition = dataset.column("condition")[rounds.ids]
         shared = {"seed": seed, "picture": rounds.target_image, "condition": condition}
+        shared["pair"] = [name.rpartition("-")[0] for name in dataset.round_names[rounds.ids]]
         for name, measures in (listening if args.role == "listeners" else speaking)(zoo, rounds):
             frames.append(pd.DataFrame({"agent": name, **shared, **measures}))
 
@@ -113,6 +117,8 @@ def main() -> None:
     print_tables(frame, list(measures))
     if args.role == "listeners":
         print_gap(frame, "accuracy", "contextual", "people")
+        print("resampling pairs of people, ", end="")
+        print_gap(frame, "accuracy", "contextual", "people", resampled="pair")
         print_gap(frame, "accuracy", "rsa", "contextual")
     else:
         close = frame[frame["condition"] == "close"]
