@@ -21,6 +21,7 @@ from refgame_experiments.run import Run
 from refgame_experiments.runs.flags import flags
 from refgame_experiments.runs.messages import MEASURES, measure_messages
 from refgame_experiments.runs.records import ROUNDS
+from refgame_experiments.runs.summary import in_order
 from refgame_experiments.runs.tables import PEOPLE, by_repetition, messages_table
 from refgame_experiments.statistics import Estimate
 from refgame_experiments.table import Table, number, p_value
@@ -221,7 +222,7 @@ def _subsets(
     """The rounds of each row of a table, after the cells that name them. 9 comes before 10."""
     if "group" in rounds:
         groups = {str(group): own for group, own in rounds.groupby("group", observed=True)}
-        for group in sorted(groups, key=lambda g: re.sub(r"\d+", lambda n: n[0].zfill(20), g)):
+        for group in in_order(groups):
             for labels, part in _subsets(groups[group].drop(columns="group"), has_domain):
                 yield (group, *labels), part
     elif has_domain:

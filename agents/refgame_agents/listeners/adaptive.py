@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
+from refgame_agents.listeners.beliefs import log_beliefs
 from refgame_agents.listeners.clip import ClipListener
-from refgame_agents.listeners.clip_ensemble import COSINES_TO_LOGITS, ClipEnsembleListener
+from refgame_agents.listeners.clip_ensemble import ClipEnsembleListener
 from refgame_agents.listeners.contextual import ContextualListener
 from refgame_agents.listeners.corpus import DEFAULT_MODEL, CorpusListener, Reader
 from refgame_agents.loading.loader import AgentSpec
@@ -32,7 +32,6 @@ _KNOWN_SHARE = 0.5
 """How much of what the base already made of a message is taken from the lesson that it teaches."""
 _LEAST_LOG_CHANCE = -12
 """However sure the base is that a picture is not meant, the partner's name for it can win."""
-_LARGEST_SCORE = 1e9
 
 
 class AdaptiveListener(Listener):
@@ -94,9 +93,7 @@ class AdaptiveListener(Listener):
         return Scores(scores, heard.errors, heard.replies)
 
     def _log_beliefs(self, heard: Scores) -> NDArray[np.float64]:
-        scale = COSINES_TO_LOGITS if isinstance(self.base, ClipListener) else 1
-        logits = scale * np.nan_to_num(heard.values).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-        return log_softmax(logits, axis=1).clip(min=_LEAST_LOG_CHANCE)
+        return log_beliefs(self.base, heard).clip(min=_LEAST_LOG_CHANCE)
 
     def _fit(self, repetition: int, earlier: tuple[Exchange, ...]) -> "_Names":
         texts = [exchange.utterance for exchange in earlier]

@@ -17,6 +17,7 @@ from refgame_experiments.render.plotting import training_curves
 from refgame_experiments.run import Run
 from refgame_experiments.runs.curves import repetition_curves
 from refgame_experiments.runs.folder import ANALYSIS
+from refgame_experiments.runs.summary import has_matrix
 from refgame_experiments.runs.tables import run_tables
 from refgame_experiments.table import Table
 from refgame_experiments.web.pages import templates
@@ -48,7 +49,7 @@ def sections(run: Run, shorten: Callable[[str], str], room: int) -> dict[str, Se
     matrices = (
         Piece(speaker, _draw("matrix", speaker, figures["matrix"]))
         for speaker, figures in map_texts(shorten, run.results["summary"]).items()
-        if any(len(row) > 1 for row in figures["matrix"].values()) or len(figures["matrix"]) > 1
+        if has_matrix(figures)
     )
     outputs = [_shortened(output, shorten) for output in read_outputs(run.folder / ANALYSIS)]
     made = {

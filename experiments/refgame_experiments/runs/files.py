@@ -22,7 +22,7 @@ from refgame_experiments.runs.curves import repetition_curves
 from refgame_experiments.runs.flags import flags
 from refgame_experiments.runs.folder import CURVES, DRIFT, H0, RESULTS, TRANSFER, publishing
 from refgame_experiments.runs.records import ROUNDS
-from refgame_experiments.runs.summary import over_seeds, summarize
+from refgame_experiments.runs.summary import has_matrix, over_seeds, summarize
 from refgame_experiments.runs.tables import run_tables
 from refgame_experiments.runs.usage import usage_of
 from refgame_experiments.table import Table
@@ -149,7 +149,7 @@ def merged_results(runs: Sequence[Run], parts: Sequence[Part]) -> dict[str, Any]
 def _save_accuracy_picture(results: Mapping[str, Any], path: Path) -> None:
     """The listener-by-domain matrices or, where each is one cell, a bar for each speaker."""
     summary = results["summary"]
-    if any(sum(map(len, figures["matrix"].values())) > 1 for figures in summary.values()):
+    if any(map(has_matrix, summary.values())):
         save_heatmap(summary, path)
     else:
         bars = Plot("Accuracy", accuracy_bars(summary, chance=100 / results["candidates"]))

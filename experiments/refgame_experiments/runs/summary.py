@@ -1,7 +1,8 @@
 """From a run's rounds to its figures. Accuracies are percentages."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -77,6 +78,18 @@ def scopes(rounds: pd.DataFrame, has_domain: bool) -> dict[str, pd.DataFrame]:
     }
 
 
+def has_matrix(figures: Mapping[str, Any]) -> bool:
+    """Whether a speaker's listener-by-domain matrix has more than one cell."""
+    return sum(map(len, figures["matrix"].values())) > 1
+
+
+def in_order(values: Collection[str]) -> list[str]:
+    """A column's values as a table lists them: numbers by size, then text, with a9 before a10."""
+    texts = sorted(values, key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(20), text))
+    numbers = pd.to_numeric(pd.Series(texts, texts), errors="coerce")
+    return numbers.sort_values(kind="stable").index.tolist()
+
+
 def figure_of(values: list[float]) -> Figure | None:
     """From one value for each seed."""
     if not values:
@@ -119,11 +132,9 @@ def _accuracy(rounds: pd.DataFrame, has_domain: bool) -> dict[str, Any]:
 def _by_value(
     rounds: pd.DataFrame, column: str, heard: Mapping[str, pd.DataFrame], has_domain: bool
 ) -> dict[str, Any]:
-    """Numbers are in their order as numbers."""
     groups = {str(value): own for value, own in rounds.groupby(column, observed=True)}
-    numbers = pd.to_numeric(pd.Series(list(groups), list(groups)), errors="coerce")
     figures = {}
-    for value in numbers.sort_values(kind="stable").index:
+    for value in in_order(groups):
         own = groups[value]
         plays = own.groupby(["seed", "listener"], observed=True).ngroups
         figures[value] = _accuracy(own, has_domain) | {"rounds": len(own) // plays}
