@@ -1,5 +1,6 @@
 """A dataset as tensors, on one device and in one precision."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,9 @@ def trains_in_bfloat16(precision: str, device: torch.device) -> bool:
     gradients underflow.
     """
     is_wanted = precision in ("mixed", "bfloat16") and device.type == "cpu"
-    return is_wanted and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    cap = os.environ.get("ONEDNN_MAX_CPU_ISA", "DEFAULT").upper()  # below it, the LSTM would crash
+    is_allowed = any(part in cap for part in ("DEFAULT", "ALL", "BF16", "FP16", "AMX", "AVX10"))
+    return is_wanted and is_allowed and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class Workbench:

@@ -178,8 +178,8 @@ class Zoo:
         faced = self.listener_spec(listener, domain) if is_known else None
         if speaker.saved:  # it goes on speaking to the listener that it was made for
             zoo, about = self._open(speaker.saved), speaker.saved.description
-            named = replace(listener, short_name=about.listener) if about.listener else None
-            faced = named and ListenerSpec(named, about.audience, about.seed)
+            named = replace(listener, short_name=about.listener or "")
+            faced = ListenerSpec(named, about.audience, about.seed) if about.listener else None
         listener.check_pairing(self.dataset.gallery, listener.has_domain)
         speaker.check_pairing(self.dataset.gallery, bool(faced and faced.domain))
         agent = speaker.build(SpeakerKit(zoo, speaker, faced, speaker.cls.told_audience))

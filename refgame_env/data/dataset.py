@@ -212,7 +212,7 @@ def _candidates(
 
     def refuse(is_wrong: Any, rule: str) -> None:
         if np.any(is_wrong):
-            raise RefgameError(f"{rule}, unlike in round {mentions[np.argmax(is_wrong)].name}")
+            raise RefgameError(f"{rule}, unlike in round {mentions[int(np.argmax(is_wrong))].name}")
 
     count = len(mentions[0].images)
     refuse([len(m.images) != count for m in mentions], f"every round needs {count} candidates")

@@ -222,3 +222,10 @@ def test_nothing_trains_under_autocast_on_cuda():
     zoo.device = torch.device("cuda")
     assert not zoo.new_workbench().trains_in_bfloat16
     assert Kit(zoo).settings.precision == "mixed"
+
+
+def test_nothing_trains_in_bfloat16_where_onednn_is_kept_from_it(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    for cap, expected in ("AVX2", False), ("AVX512_CORE_BF16", True):
+        monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", cap)
+        assert tiny_zoo().workbench.trains_in_bfloat16 == expected

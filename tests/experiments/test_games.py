@@ -183,7 +183,7 @@ def test_after_a_swap_the_messages_begin_again_and_people_stay_as_they_played(pl
     assert means(run.results["people"], "novelty") == [None, 0, 0]
     assert "new partners after repetition 1" in next(run_tables(run.results)).note
     assert "--swap-after 1" in write_report(run.folder).read_text()
-    with pytest.raises(RefgameError, match="less than the games' 3 repetitions"):
+    with pytest.raises(RefgameError, match="less than the games' last repetition, 3"):
         play(swap_after=3)
 
 

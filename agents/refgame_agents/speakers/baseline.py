@@ -1,12 +1,15 @@
 """The language model on its own."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
+from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.layers import attend
 from refgame_agents.models.speaker import LstmDecoder, SpeakerNet
 from refgame_agents.settings import Share
@@ -32,7 +35,7 @@ class BaselineSpeaker(Speaker):
         self.model, self.top_p = kit.language_model, top_p
         if mismatched_attention and not isinstance(self.model.net, SpeakerNet):
             raise RefgameError("mismatched_attention needs language_model=lstm")
-        self.decoder = (
+        self.decoder: Callable[[Any], Decoder] = (
             partial(MismatchedDecoder, self.model.net)
             if mismatched_attention
             else self.model.decoder
