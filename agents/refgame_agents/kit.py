@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
@@ -185,6 +186,7 @@ class SpeakerKit(Kit):
         self.stages |= audience.stages
         return choices
 
+    @torch.inference_mode(False)  # steering needs gradients through it
     def simulator(self, general: bool = False, text_only: bool = False) -> Simulator:
         """A simulator of the audience, or of the general listener, trained on its choices.
 

@@ -70,6 +70,7 @@ class LanguageModel(Protocol):
     def device(self) -> torch.device:
         return self.features.device
 
+    @torch.inference_mode(False)  # in which the copy could never be steered or trained
     def copy(self) -> Self:
         """The same model, with weights of its own."""
         twin = copy.copy(self)

@@ -11,7 +11,6 @@ from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.word_reader import WordReader
 from refgame_env import Chain, Dataset, Gallery, Mention, RefgameError, Utterances, rules
 from refgame_env.game.randomness import derive_seed
-from refgame_experiments.pairing import check_pairing
 
 WIDTH = 256
 NEVER_MEANT = 7
@@ -166,7 +165,7 @@ def test_a_dataset_without_pictures_is_refused_before_anything_trains(name, empt
     for attempt in (
         lambda: Zoo(dataset).listener(name, "farm"),
         lambda: Zoo(dataset).speaker("audience-aware", "farm", listener=name),
-        lambda: check_pairing([], load(Listener, name), dataset.gallery),
+        lambda: load(Listener, name).check_pairing(dataset.gallery, has_domain=True),
     ):
         with pytest.raises(RefgameError, match="needs pictures"):
             attempt()

@@ -20,8 +20,9 @@ def success(zoo, speaker, listener, rounds):
 
 def learn(speaker, listener, rounds, batch):
     for view in speaker.kit.view(rounds).batches(batch):
-        played = rules.play(speaker, listener, view.gallery, view.rounds)
-        speaker.observe(view, played.utterances, played.choices)
+        said = rules.speak(speaker, view.gallery, view.rounds)
+        scores = rules.listen(listener, view.gallery, view.images, said)
+        speaker.observe(view, said, rules.choose(scores))
 
 
 def test_a_lexicon_scores_as_its_network_does(zoo):

@@ -4,7 +4,7 @@ import math
 import pytest
 from support import QUICK_RUN, read_run, run_command, some_rounds
 
-from refgame_agents import Zoo
+from refgame_agents import Kit, Zoo
 from refgame_env import RefgameError, Utterances, rules
 from refgame_experiments.drift.fluency import FluencyJudge
 
@@ -64,7 +64,7 @@ def test_drift_is_measured_from_what_the_run_saved(capsys, tmp_path, tiny_clip):
 
 
 def test_the_fluency_judge_ignores_the_batch(zoo):
-    judge, texts = FluencyJudge(zoo.workbench), ["i have the red one", "", "lamp ?", "lamp ?"]
+    judge, texts = FluencyJudge(Kit(zoo)), ["i have the red one", "", "lamp ?", "lamp ?"]
     assert judge.log_probs(texts) == pytest.approx([judge.log_probs([t])[0] for t in texts])
 
 
