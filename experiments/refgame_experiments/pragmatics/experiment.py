@@ -86,6 +86,6 @@ def _describe(config: Pragmatics, lab: Lab) -> dict[str, Any]:
 def _save(summary: Summary, results: dict[str, Any], model: str, folder: Path) -> None:
     made = tables(summary, model)
     save_outputs(made | plots(summary), folder)
-    save_tables(made.values(), folder)
+    save_tables(made.values(), folder, labels=made)
     content = msgspec.json.encode(results | {"summary": summary}, enc_hook=float)  # NumPy floats
     (folder / RESULTS).write_bytes(msgspec.json.format(content, indent=1) + b"\n")

@@ -3,9 +3,9 @@
 import json
 import platform
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
-from itertools import accumulate
+from itertools import accumulate, starmap, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -98,9 +98,11 @@ def save_run(parts: Sequence[Part], results: Mapping[str, Any], out: Path) -> No
         (folder / RESULTS).write_text(json.dumps(results, indent=1) + "\n", encoding="utf-8")
 
 
-def save_tables(tables: Collection[Table], folder: Path) -> None:
+def save_tables(tables: Collection[Table], folder: Path, labels: Iterable[str] = ()) -> None:
+    """Without `labels`, LaTeX's are made from the titles."""
+    latex = starmap(Table.latex, zip_longest(tables, labels, fillvalue=""))
     (folder / "tables.md").write_text("\n".join(t.markdown() for t in tables), encoding="utf-8")
-    (folder / "tables.tex").write_text("\n".join(t.latex() for t in tables), encoding="utf-8")
+    (folder / "tables.tex").write_text("\n".join(latex), encoding="utf-8")
 
 
 def as_part(run: Run) -> Part:
