@@ -20,7 +20,6 @@ from refgame_agents.loading.names import parse_name
 from refgame_agents.loading.saved import SavedAgent
 from refgame_agents.presets import preset as load_preset
 from refgame_agents.settings import override
-from refgame_agents.training.captioner import tests_on_new_photos
 from refgame_agents.training.stages import Stage, stage_key
 from refgame_agents.workbench import Workbench
 from refgame_env import rules
@@ -72,7 +71,7 @@ class Zoo:
             dataset = load_dataset(dataset, self.settings.encoder, device)
         self.dataset = dataset
         if self.settings.language_model == "auto":
-            chosen = "pretrained" if tests_on_new_photos(dataset) else "lstm"
+            chosen = "pretrained" if dataset.tests_on_new_photos else "lstm"
             self.settings = override(self.settings, {"language_model": chosen})
         if self.settings.language_model == "pretrained":
             require_pictures("language_model=pretrained", dataset.gallery)
@@ -96,12 +95,10 @@ class Zoo:
     ) -> Speaker:
         """A speaker that will face the `listener` of the domain `audience`.
 
-        By default that is the dataset's own kind of listener, or the paper's if that kind has no
-        domain and an `audience` is named.
+        By default that is `zoo.listener(audience)`, or without an `audience` the dataset's own.
         """
-        faced = load(Listener, listener or self.dataset.default_listener)
-        if audience is not None and listener is None and not faced.has_domain:
-            faced = load(Listener, "domain")  # as `zoo.listener(audience)` is
+        default = self.dataset.default_listener if audience is None else self._kind_with_domains()
+        faced = load(Listener, listener or default)
         return self.build_speaker(load(Speaker, name, **options), faced, audience)
 
     def listener(
@@ -109,14 +106,15 @@ class Zoo:
     ) -> Listener:
         """A listener whose domain is `audience`, built once for this zoo.
 
-        A domain's name alone gives the paper's listener, unless a built-in has that name.
+        A domain's name alone gives the dataset's own kind of listener if that kind has domains,
+        and else the paper's. Where a built-in has the same name as a domain, the built-in is meant.
         """
         if isinstance(name, str) and name not in LISTENERS:
             source, written = (name, {}) if name in self.dataset.domains else parse_name(name)
             if source in self.dataset.domains and source not in LISTENERS:
                 if audience not in (None, source):
                     raise RefgameError(f"the {source} listener cannot have the domain {audience}")
-                name, audience, options = "domain", source, written | options
+                name, audience, options = self._kind_with_domains(), source, written | options
         spec = self.listener_spec(load(Listener, name, **options), audience)
         if spec.agent.key is None:
             return self.asked_listener(spec)
@@ -219,6 +217,11 @@ class Zoo:
     def new_workbench(self) -> Workbench:
         settings = self.settings
         return Workbench(self.dataset, self.device, settings.precision, settings.projection)
+
+    def _kind_with_domains(self) -> str:
+        """The listener that a domain's name alone stands for."""
+        own = self.dataset.default_listener
+        return own if load(Listener, own).has_domain else "domain"
 
     def _once(self, identity: object, build: Callable[[], Built]) -> Built:
         if identity not in self._built:

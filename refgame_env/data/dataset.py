@@ -169,6 +169,18 @@ class Dataset:
         """
         return max(_LEAST_MAX_TOKENS, max(map(count_tokens, set(self.utterances))))
 
+    @cached_property
+    def tests_on_new_photos(self) -> bool:
+        """Whether most targets of the first test split are photos that training never has as one.
+
+        Pictures count as photos if an encoder makes their features.
+        """
+        tests = [split for split in TEST_SPLITS if split in self.splits]
+        if not (tests and "train" in self.splits and self.gallery.encoder):
+            return False
+        tested, trained = (self.split(split).target_image for split in (tests[0], "train"))
+        return bool(np.isin(tested, trained).mean() < 0.5)
+
     def split_name(self, name: str | None = None) -> str:
         """The dataset's own name for a split. None is its first test split.
 

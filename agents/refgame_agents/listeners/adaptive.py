@@ -18,7 +18,6 @@ from refgame_agents.loading.loader import AgentSpec
 from refgame_agents.models.text_similarity import Messages
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.settings import Weight
-from refgame_agents.training.captioner import tests_on_new_photos
 from refgame_env.game.players import ask_listener
 from refgame_env.game.utterances import Scores, Utterances
 from refgame_env.game.views import Exchange, History, ListenerView
@@ -157,7 +156,7 @@ def _default_base(kit: Kit, model: ModelName, meanings: bool | None) -> Listener
     dataset = kit.workbench.dataset
     if "train" not in dataset.splits:
         return ClipListener(kit)
-    if tests_on_new_photos(dataset):
+    if dataset.tests_on_new_photos:
         # Where built-in speakers are what is scored, it must not see through their model.
         return ClipEnsembleListener(kit) if dataset.game_names else ClipListener(kit)
     return CorpusListener(kit, model, meanings) if dataset.game_names else ContextualListener(kit)

@@ -21,7 +21,6 @@ from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_agents.pretrained.hub import ModelName
 from refgame_agents.training.fit import Examples, fit
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
-from refgame_env.data.dataset import TEST_SPLITS, Dataset
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import PAD, SPECIALS, UNK, Vocabulary, count_words
@@ -80,15 +79,6 @@ class PretrainedLanguageModel(LanguageModel):
         twin.vocabulary = self._datasets_vocabulary
         twin.net = twin.net.with_first_words(min(len(twin.vocabulary), COMMON_WORDS))
         return twin
-
-
-def tests_on_new_photos(dataset: Dataset) -> bool:
-    """Whether most targets of its first test split are photos that training never had as one."""
-    tests = [split for split in TEST_SPLITS if split in dataset.splits]
-    if not (tests and "train" in dataset.splits and dataset.gallery.encoder):
-        return False
-    tested, trained = (dataset.split(split).target_image for split in (tests[0], "train"))
-    return bool(np.isin(tested, trained).mean() < 0.5)
 
 
 def captioner_key(kit: "Kit") -> str | None:

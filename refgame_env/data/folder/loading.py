@@ -47,8 +47,10 @@ def load_folder(folder: Path, encoder: str, device: str) -> Dataset:
     if rounds.extras:
         diagnostics.notes.append(f"Columns for --by: {', '.join(map(quoted, rounds.extras))}.")
     dataset = _dataset(folder_name(folder), rounds, preferences.words)
-    # It understands people better, but has no domain, so it gives no IND and OOD.
-    if not (rounds.gallery.has_pictures or wants_domains):
+    if dataset.tests_on_new_photos:  # where the paper's listener is near chance
+        dataset.default_listener = "pretrained"
+    elif not (rounds.gallery.has_pictures or wants_domains):
+        # It understands people better, but has no domain, so it gives no IND and OOD.
         dataset.default_listener = "contextual"
     return dataset
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from sighted import COLOURS, NEVER_SAID, THINGS, use_stand_ins, world
+from sighted import COLOURS, NEVER_SAID, THINGS, NamedPictures, use_stand_ins, world
 from support import tiny_dataset
 
 from refgame_agents import Zoo
 from refgame_agents.models.speaker import with_end, words_before
 from refgame_agents.pretrained import everyday
-from refgame_env import Chain, Dataset, Mention, RefgameError, SpeakerView, rules
+from refgame_env import Chain, Dataset, Mention, RefgameError, SpeakerView, Utterances, rules
 from refgame_env.game.vocabulary import PAD, count_words
 
 DATASET = world()
@@ -178,3 +178,35 @@ def test_online_learns_them_in_play_and_forgets_on_reset(sighted, few_words):
     assert places_said() > before
     speaker.reset()
     assert speaker.speak(VIEW) == at_first
+
+
+def test_a_domains_name_gives_the_listener_that_a_speaker_adapts_to():
+    dataset = world()
+    dataset.default_listener = "lay"
+    zoo = Zoo(dataset, device="cpu", settings=SETTINGS)
+    listener = zoo.listener("sea")
+    assert listener is zoo.listener("lay", "sea")
+    assert zoo.listener("sea[seed=1]", words=3) is zoo.listener("lay[seed=1,words=3]", "sea")
+
+    rounds = rules.deal(dataset.split("val"), 0)
+    texts = dataset.utterances[rounds.ids].tolist()
+    heard = rules.listen(listener, dataset.gallery, rounds.images, Utterances(texts))
+    asked = zoo.speaker("baseline", audience="sea").kit.ask(rounds, texts)
+    assert np.array_equal(asked, rules.choose(heard))
+
+
+def test_no_test_photo_or_caption_reaches_training(sighted):
+    other = world()
+    tested = other.split("test_unseen")
+    other.utterances[tested.ids] = "a unicorn on a rainbow"
+    ids = list(other.gallery.ids)
+    for image in np.unique(tested.images):
+        ids[image] = f"purple unicorn rainbow {image}"
+    other.gallery = NamedPictures(ids, "other test photos")
+
+    zoos = sighted, Zoo(other, device="cpu", settings=SETTINGS)
+    ours, theirs = (zoo.speaker("guided", "sea", "lay[words=8]", choices=64) for zoo in zoos)
+    models = ours.kit.language_model, theirs.kit.language_model
+    assert not torch.equal(*(model.features for model in models))
+    torch.testing.assert_close(*(model.net.state_dict() for model in models), rtol=0, atol=0)
+    assert torch.equal(ours.guides[0].lexicon.weights, theirs.guides[0].lexicon.weights)

@@ -98,6 +98,15 @@ def test_features_alone_are_heard_by_contextual_unless_domains_are_asked_for(
     assert rg.load_dataset(folder).default_listener == listener
 
 
+@pytest.mark.parametrize(("test", "listener"), [("new", "pretrained"), ("seen", "domain")])
+def test_photos_are_heard_by_pretrained_if_the_test_shows_new_ones(tmp_path, test, listener):
+    table = rows(columns=["domain", "split", "distractors"])
+    if test == "seen":
+        table += [row | {"split": "train"} for row in table]
+    (make(tmp_path, table, draw=True) / "features.npz").unlink()
+    assert rg.load_dataset(tmp_path).default_listener == listener
+
+
 def test_pictures_alone_are_encoded_once_for_each_encoder(tmp_path, monkeypatch, empty_home):
     ran = []
 
@@ -217,3 +226,4 @@ def test_a_named_audience_is_the_papers_listener_where_the_default_has_no_domain
     zoo = Zoo(make(tmp_path, rows(columns=["domain"])), preset="quick")
     zoo.dataset.default_listener = "contextual"
     assert zoo.speaker("human", audience="cod").kit.audience == "cod"
+    assert zoo.listener("cod") is zoo.listener("domain", audience="cod")
