@@ -21,8 +21,14 @@ _WORD_BONUS = 2  # or the search would pay for no word that merely makes a sente
 _BEAMS_AT_ONCE = 1024
 
 _ANY_WORD_BONUS, _CONTENT_WORD_COST = 3.3, 3.1
-_EXTRA_COUNT_WEIGHT, _SHARE_OF_USUAL_FITS = 0.55, 0.8
-_FEWEST_WORDS, _REPEATABLE_WORDS = 3, 8
+"""In nats. The cost leaves a content word almost none of the bonus."""
+_EXTRA_COUNT_WEIGHT = 0.55
+"""Added to the weight of a word's log count, in favour of common words."""
+_SHARE_OF_USUAL_FITS = 0.8
+"""Lowers the fit below which the language model shuns a word."""
+_FEWEST_WORDS = 3
+_REPEATABLE_WORDS = 8
+"""A word may come twice if it is among this many commonest, and no content word."""
 
 Beams = Annotated[int, Meta(ge=1, le=_BEAMS_AT_ONCE)]
 
@@ -81,3 +87,9 @@ class FewWordsDecoding(GuidedDecoding):
             shortlist=48,
             hint=12,
         )
+
+
+def decoding_for(kit: Kit, sense: float | None, beams: int) -> GuidedDecoding:
+    """The one that suits the kit's language model."""
+    is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
+    return (FewWordsDecoding if is_pretrained else GuidedDecoding)(kit, sense, beams)

@@ -28,12 +28,14 @@ CHOICES = 2000
 
 _TOKENS_HEARD = 10 ** (np.arange(3, 11) / 2)
 _SHARES_KNOWN = (0.03, 0.2, 0.6, 1.0)
+"""The kinds of listener: each has heard that many tokens, or knows that share of the words."""
 _SURPRISE = 0.005
 """The least chance, for any kind of listener, that it knows a word or lacks one."""
 _ODDS_ON_TOLD_DOMAIN = 30
 _LAPSES = 0.1
 """The chance of a choice that the fits do not explain, as the listener has other eyes."""
 _SHARPNESS = 3
+"""What a standard deviation of fit adds to a picture's logit."""
 _ABSTRACT_FIT, _ABSTRACT_WEIGHT = 0.4, 0.2
 """The eyes of two models agree less on words such as "the", which people also heed less."""
 _SHARPENING, _ABSTRACT_FIT_IN_SPEAKING = 1.5, 0.3

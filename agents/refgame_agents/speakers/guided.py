@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, Beams, FewWordsDecoding, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, Beams, decoding_for
 from refgame_agents.guidance.fitting import lexicon_of
 from refgame_agents.guidance.known_words import CHOICES, probe_listener
 from refgame_agents.guidance.practice import learn_listener
@@ -43,15 +43,13 @@ class GuidedSpeaker(Speaker):
         super().__init__(kit)
         require_as_trained(kit, "choices")
         rounds, choices = self.practice_rounds(), choices or kit.settings.choices
-        is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
-        decoding = FewWordsDecoding if is_pretrained else GuidedDecoding
-        guidance = decoding.default_guidance if guidance is None else guidance
-        if is_pretrained:
+        self.decoding = decoding_for(kit, sense, beams)
+        guidance = self.decoding.default_guidance if guidance is None else guidance
+        if isinstance(kit.language_model, PretrainedLanguageModel):
             self.guides = probe_listener(kit, rounds, choices or CHOICES).guides(guidance)
         else:
             net = learn_listener(kit, rounds, choices or len(kit.data("train")))
             self.guides = [Guide(lexicon_of(kit.workbench, net), guidance)]
-        self.decoding = decoding(kit, sense, beams)
 
     def practice_rounds(self) -> Rounds:
         return self.kit.data("train")

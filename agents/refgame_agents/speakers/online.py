@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refgame_agents.base import Speaker
-from refgame_agents.guidance.decoding import BEAMS, Beams, FewWordsDecoding, GuidedDecoding
+from refgame_agents.guidance.decoding import BEAMS, Beams, decoding_for
 from refgame_agents.guidance.known_words import KnownWords
 from refgame_agents.guidance.mixture import ListenerMixture
 from refgame_agents.kit import SpeakerKit
@@ -36,7 +36,7 @@ class OnlineSpeaker(Speaker):
         super().__init__(kit)
         is_pretrained = isinstance(kit.language_model, PretrainedLanguageModel)
         self.belief = KnownWords(kit) if is_pretrained else ListenerMixture(kit)
-        self.decoding = (FewWordsDecoding if is_pretrained else GuidedDecoding)(kit, sense, beams)
+        self.decoding = decoding_for(kit, sense, beams)
         self.guidance = self.decoding.default_guidance if guidance is None else guidance
 
     def reset(self) -> None:
