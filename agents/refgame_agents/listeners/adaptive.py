@@ -65,8 +65,7 @@ class AdaptiveListener(Listener):
         super().__init__(kit)
         self.base = kit.listener(base) if base else _default_base(kit, model, meanings)
         self.memory, self.read = memory, Reader(kit, model, meanings)
-        bases = [base, *base.inner_agents] if base else []
-        self._is_base_costly = any(getattr(agent.cls, "costly", False) for agent in bases)
+        self._is_base_costly = base is not None and base.is_costly
         self._fitted: dict[tuple[int, tuple[Exchange, ...]], _Names] = {}
         # Its own learning needs only the history, but its base may have `observe`.
         self.pass_feedback_to(self.base)

@@ -83,7 +83,9 @@ class AgentSpec(Generic[Agent]):
 
     @property
     def depends_on_seed(self) -> bool:
-        return not self.saved and getattr(self.cls, "depends_on_seed", False)
+        """One that is read from a file, as `lay[vocabulary=FILE]` is, is alike for every seed."""
+        from_file = self.saved or any(self.options.get(name) for name in self.cls.file_options)
+        return not from_file and getattr(self.cls, "depends_on_seed", False)
 
     def check_pairing(self, gallery: Gallery, has_domain: bool) -> None:
         self.cls.check_pairing(self.options, gallery, has_domain)

@@ -6,6 +6,7 @@ from refgame_agents import Listener, Zoo
 from refgame_agents.listeners.lay import MAX_CHARACTERS, WordList
 from refgame_agents.loading.loader import load
 from refgame_env import RefgameError, Utterances, rules
+from refgame_experiments.runs.transfer import from_another_seed
 
 DATASET = world()
 
@@ -93,3 +94,10 @@ def test_a_saved_one_keeps_its_vocabulary(tmp_path):
     lay(vocabulary=words).save(tmp_path / "kept")
     words.unlink()
     assert Zoo(DATASET, device="cpu").listener(tmp_path / "kept").known == {"cow", "pig"}
+
+
+def test_a_word_list_is_not_its_own_transfer_listener(tmp_path):
+    path = tmp_path / "words.txt"
+    path.write_text("cow barn")
+    assert from_another_seed(load(Listener, "lay"), 0).seed == 1
+    assert from_another_seed(load(Listener, f"lay[vocabulary={path}]"), 0) is None
