@@ -129,7 +129,7 @@ def check_against(dataset: Dataset, config: Benchmark) -> Benchmark:
         config,
         dataset=str(dataset_folder(config.dataset) or config.dataset),
         split=dataset.split_name(config.split),
-        listener=config.listener or dataset.default_listener,
+        listener=config.listener or _default_listener(dataset, config),
     )
     players = load_players(config)
     for speaker in players.speakers:
@@ -140,6 +140,14 @@ def check_against(dataset: Dataset, config: Benchmark) -> Benchmark:
     if config.by:
         _check_column(config.by, dataset, rounds)
     return config
+
+
+def _default_listener(dataset: Dataset, config: Benchmark) -> str:
+    """In recorded games with new photos, `adaptive` would see through the speakers' own model."""
+    is_replay = set(named(config.speakers).values()) == {"human"}
+    if dataset.default_listener == "adaptive" and dataset.tests_on_new_photos and not is_replay:
+        return "adaptive[base=clip]"
+    return dataset.default_listener
 
 
 def choose_rounds(dataset: Dataset, config: Benchmark) -> Rounds:

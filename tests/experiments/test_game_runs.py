@@ -13,7 +13,7 @@ from support import quick, run_command, tiny_dataset
 
 from refgame_agents import Speaker
 from refgame_env import Chain, Dataset, Mention, RefgameError
-from refgame_experiments.benchmark import run_benchmark
+from refgame_experiments.benchmark import check_against, run_benchmark
 from refgame_experiments.comparison import compare
 from refgame_experiments.config import Benchmark
 from refgame_experiments.data_table import data_tables
@@ -217,3 +217,11 @@ def test_recorded_games_are_replayed_by_default(tmp_path):
     }
     papers = list(Benchmark().speakers)
     assert Benchmark("icca", papers).speakers == papers == list(Benchmark("shapes").speakers)
+
+
+def test_speakers_of_recorded_games_do_not_share_their_listeners_eyes():
+    dataset = tiny_dataset()
+    dataset.default_listener, dataset.tests_on_new_photos = "adaptive", True
+    configs = (Benchmark("shapes", names) for names in (["human"], ["human", "convention"]))
+    listeners = [check_against(dataset, config).listener for config in configs]
+    assert listeners == ["adaptive", "adaptive[base=clip]"]
