@@ -116,7 +116,7 @@ class Packer:
     def pack_one(self, text: str) -> Packed:
         """`pack` without the batch axis."""
         if (packed := self._singles.get(text)) is None:
-            if len(self._singles) > _MEMO_LIMIT // 4:  # these keep their padding, so are larger
+            if len(self._singles) > _MEMO_LIMIT // 2:  # these keep their padding, so are larger
                 self._singles.clear()
             record = self._records.get(text) or self._record(text)
             record = record.ljust(8 * self._width + MAX_TEXT_BYTES, b"\0")
