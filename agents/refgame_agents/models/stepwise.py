@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from refgame_agents.models.speaker import LstmPlan, SpeakerNet
 
-_MANY_ROWS = 16
+_MANY_PRODUCTS = 2**22
+"""Below this, converting to and from oneDNN's layout costs more than it saves."""
 
 
 class FrozenDecoder:
@@ -85,10 +86,10 @@ class _Linear:
 
     def __call__(self, values: Tensor) -> Tensor:
         rows = len(values)
-        if rows < _MANY_ROWS:
+        if rows * self.weights[0].numel() < _MANY_PRODUCTS:
             return functional.linear(values, *self.weights)
         # oneDNN compiles a kernel for each number of rows, so allow eight in a doubling.
-        values = functional.pad(values, (0, 0, 0, -rows % (1 << (rows.bit_length() - 4))))
+        values = functional.pad(values, (0, 0, 0, -rows % (1 << max(rows.bit_length() - 4, 0))))
         if self.onednn_weights:
             return functional.linear(values.to_mkldnn(), *self.onednn_weights).to_dense()[:rows]
         return functional.linear(values, *self.weights)[:rows]
