@@ -211,8 +211,12 @@ class Zoo:
         self, build: Callable[..., Any], *options: object, listener: ListenerSpec | None = None
     ) -> tuple[Any, Kit]:
         """`build(kit, *options)`, once for all agents, with a kit that none of them has touched."""
-        kit = SpeakerKit(self, None, listener)
-        return self._once((build, options, listener), lambda: (build(kit, *options), kit))
+
+        def with_a_new_kit() -> tuple[Any, Kit]:
+            kit = SpeakerKit(self, None, listener)
+            return build(kit, *options), kit
+
+        return self._once((build, options, listener), with_a_new_kit)
 
     def new_workbench(self) -> Workbench:
         settings = self.settings

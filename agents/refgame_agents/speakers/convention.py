@@ -67,11 +67,10 @@ class ConventionSpeaker(Speaker):
         for row, target in enumerate(view.rounds.target_image.tolist()):
             history = view.history[row]
             earlier = _latest_about(history, target)
-            if not earlier or not self._words(earlier[0].utterance):
+            words = self._words(earlier[0].utterance) if earlier else []
+            if not words:
                 new.append(row)
-                continue
-            words = self._words(earlier[0].utterance)
-            if earlier[0].correct:
+            elif earlier[0].correct:
                 length = max(self.shortest, int(self.keep * len(words)))
                 texts[row] = self._shorten(view[row], words, length)
             else:
