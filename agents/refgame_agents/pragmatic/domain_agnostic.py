@@ -7,10 +7,12 @@ from torch import Tensor
 
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
+from refgame_agents.pragmatic.frozen_text import RecentUtterances, last_position_only
 from refgame_agents.pragmatic.nets import up_to_end
 from refgame_agents.pragmatic.pieces import Pieces
 from refgame_agents.pragmatic.straight_through import RelaxedUtterances
 from refgame_agents.pretrained.dual_encoder import DualEncoder
+from refgame_env.data.gallery import Gallery
 from refgame_env.game.views import ListenerView
 from refgame_env.support.cache import Arrays, cached
 from refgame_env.support.fingerprints import code_digest, digest
@@ -29,8 +31,18 @@ class DomainAgnosticListener(Listener):
         def read_scale() -> Arrays:
             return {"scale": encoder.model.logit_scale.float().exp().cpu().numpy()}
 
-        scale = cached("clip-scale", encoder.key, read_scale)["scale"]
-        self._pictures = kit.workbench.tensor(encoder.pictures(kit.gallery) * scale)
+        self._scale = cached("clip-scale", encoder.key, read_scale)["scale"]
+        # No run plays the validation games, so their pictures wait until somebody does.
+        dataset = kit.workbench.dataset
+        played = np.concatenate([dataset.split(s).images for s in ("train", "test_unseen")])
+        self._is_embedded = np.isin(range(len(kit.gallery)), played)
+        vectors = self._embed(self._is_embedded)
+        self._pictures = vectors.new_zeros(len(kit.gallery), vectors.shape[1])
+        self._pictures[self._is_embedded] = vectors
+        self.reset()
+
+    def reset(self) -> None:
+        self._recent = RecentUtterances()
 
     def listen(self, view: ListenerView) -> Tensor:
         tensor = self.kit.workbench.tensor
@@ -49,7 +61,12 @@ class DomainAgnosticListener(Listener):
 
         # These models take token ids only, so the differentiable embeddings go in by a hook.
         as_it_listens = torch.autocast(images.device.type, enabled=False)
-        with embedding.register_forward_hook(splice), as_it_listens:
+        with (
+            embedding.register_forward_hook(splice),
+            as_it_listens,
+            last_position_only(model),
+            self._recent.recalled(draft.tokens),
+        ):
             meanings = model.get_text_features(input_ids=framed).pooler_output
         return self._judge(images, torch.nn.functional.normalize(meanings.float()))
 
@@ -65,12 +82,36 @@ class DomainAgnosticListener(Listener):
         return framed, start
 
     def _judge(self, images: Tensor, meanings: Tensor) -> Tensor:
+        if not self._is_embedded[images.cpu().numpy()].all():
+            self._pictures[~self._is_embedded] = self._embed(~self._is_embedded)
+            self._is_embedded[:] = True
         return (self._pictures[images] * meanings[:, None]).sum(dim=2).log_softmax(dim=1)
+
+    def _embed(self, wanted: NDArray[np.bool_]) -> Tensor:
+        """[N] true of n pictures -> [n, E]"""
+        selection = _Selection(self.kit.gallery, np.flatnonzero(wanted))
+        return self.kit.workbench.tensor(self._encoder.pictures(selection) * self._scale)
 
     def _meanings(self, texts: list[str]) -> NDArray[np.float32]:
         distinct, row_of = np.unique(np.array(texts, object), return_inverse=True)
+
+        def embed() -> Arrays:
+            with last_position_only(self._encoder.model):
+                return {"texts": self._encoder.texts(distinct.tolist())}
+
         key = digest(self._encoder.key, distinct.tolist())
-        stored = cached(
-            "clip-texts", key, lambda: {"texts": self._encoder.texts(distinct.tolist())}
-        )
-        return stored["texts"][row_of]
+        return cached("clip-texts", key, embed)["texts"][row_of]
+
+
+class _Selection(Gallery):
+    """Some of a gallery's pictures."""
+
+    def __init__(self, gallery: Gallery, images: NDArray[np.int64]) -> None:
+        super().__init__(gallery.ids[images].tolist(), digest(gallery.fingerprint, images.tolist()))
+        self._gallery, self._images = gallery, images
+
+    def picture(self, image: int) -> NDArray[np.uint8]:
+        return self._gallery.picture(self._images[image])
+
+    def _compute_features(self) -> NDArray[np.float32]:
+        return self._gallery.features[self._images]

@@ -88,34 +88,42 @@ class SpeakerNet(nn.Module):
 
     def surprisal(self, pictures: Tensor, tokens: Tensor) -> Tensor:
         """The supervised loss: the mean over captions [B, T] of -log p(caption)."""
-        state, states = self._plan(pictures), []
-        for previous in tokens.roll(1, dims=1).T:  # the last column is `end`, which also starts
-            state = self.gru(self.embedding(previous), state)
-            states.append(state)
         spoken = up_to_end(tokens, self.end)
-        logits = self.output(torch.stack(states, dim=1)[spoken])
+        logits = self.output(self._states(self._plan(pictures), tokens)[spoken])
         return nn.functional.cross_entropy(logits, tokens[spoken], reduction="sum") / len(tokens)
 
     def greedy(self, pictures: Tensor) -> Tensor:
         """Tokens [B, max_tokens + 1]."""
-        return self._unroll(pictures, lambda logits: logits.argmax(dim=1))
+        return self._unroll(self._plan(pictures), lambda logits: logits.argmax(dim=1))
 
     def draft(self, pictures: Tensor, noise: GumbelNoise, temperature: float) -> RelaxedUtterances:
         """A sample from the speaker's own distribution."""
-        relaxed = []
-        limit = 1 / len(pictures)  # what a wrong word draws from a batch's mean supervised loss
+        plan, drawn = self._plan(pictures), []
 
         def choose(logits: Tensor) -> Tensor:
-            noisy = logits + noise(len(logits))
-            relaxed.append(relax(noisy, temperature, limit))
-            return noisy.argmax(dim=1)
+            drawn.append(noise(len(logits)))
+            return (logits + drawn[-1]).argmax(dim=1)
 
-        tokens = self._unroll(pictures, choose)
+        tokens = self._unroll(plan, choose)
         positions, rows = up_to_end(tokens, self.end)[:, :-1].T.nonzero(as_tuple=True)
-        return RelaxedUtterances(tokens, (rows, positions), torch.cat(relaxed))
+        # All positions again, at once: word by word, each would make a gradient of every row of
+        # the embedding and of the output layer.
+        logits = self.output(self._states(plan, tokens)[rows, positions])
+        limit = 1 / len(pictures)  # what a wrong word draws from a batch's mean supervised loss
+        relaxed = relax(logits + torch.cat(drawn), temperature, limit)
+        return RelaxedUtterances(tokens, (rows, positions), relaxed)
 
-    def _unroll(self, pictures: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:
-        state = self._plan(pictures)
+    def _states(self, state: Tensor, tokens: Tensor) -> Tensor:
+        """[B, T, H] the state from which each of the tokens [B, T] is chosen."""
+        states = []
+        # The last column is `end`, which also starts.
+        for previous in self.embedding(tokens.roll(1, dims=1)).unbind(1):
+            state = self.gru(previous, state)
+            states.append(state)
+        return torch.stack(states, dim=1)
+
+    @torch.no_grad()
+    def _unroll(self, state: Tensor, choose: Callable[[Tensor], Tensor]) -> Tensor:
         rows = torch.arange(len(state), device=state.device)
         tokens = rows.new_full((len(rows), self.max_tokens + 1), self.end)
         words = torch.full_like(rows, self.end)

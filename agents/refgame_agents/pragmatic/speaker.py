@@ -32,6 +32,9 @@ class Teacher(Protocol):
     def teach(self, images: Tensor, draft: RelaxedUtterances) -> Tensor:
         """Log-probabilities [B, K] of gallery indices [B, K], differentiable in the draft."""
 
+    def reset(self) -> None:
+        """Forget the last speaker's utterances."""
+
 
 class PragmaticSpeaker(Speaker):
     """Decodes greedily."""
@@ -75,6 +78,8 @@ def trained_speaker(
             "length": torch.zeros(updates),
         }
         noise = GumbelNoise(len(pieces), bench.device)
+        if teacher:
+            teacher.reset()  # or rounding could depend on which speakers the cache already held
 
         def loss(update: Examples) -> Tensor:
             total = torch.zeros((), device=bench.device)

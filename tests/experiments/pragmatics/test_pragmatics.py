@@ -11,8 +11,10 @@ import pytest
 import torch
 from support import entries, play_episode, read_run, run_command
 
+from refgame_agents.pragmatic.frozen_text import RecentUtterances, last_position_only
 from refgame_agents.pragmatic.nets import SpeakerNet
 from refgame_agents.pragmatic.straight_through import GumbelNoise, RelaxedUtterances, relax
+from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_env import ReferenceParallelEnv, Utterances, load_dataset, rules
 from refgame_experiments.comparison import compare
 from refgame_experiments.pragmatics.conditions import Condition
@@ -45,7 +47,7 @@ TINY = {
 SIZE = {
     "hidden_size": 16,
     "intermediate_size": 16,
-    "num_hidden_layers": 1,
+    "num_hidden_layers": 2,
     "num_attention_heads": 2,
 }
 VISION = SIZE | {"image_size": 32, "patch_size": 16}
@@ -168,6 +170,38 @@ def test_a_listener_teaches_as_it_listens(model, name, request):
     assert np.allclose(np.exp(heard).sum(axis=1), 1, atol=1e-5)
     taught[:, 0].sum().backward()
     assert relaxed.grad.abs().amax(dim=1).min() > 0
+
+
+@pytest.mark.parametrize("name", ["siglip", "clip"])
+def test_the_text_encoders_shortcuts_change_no_embedding_and_no_gradient(name, request):
+    model = DualEncoder(request.getfixturevalue(name), torch.device("cpu"), False).model
+    recent, random = RecentUtterances(), torch.Generator().manual_seed(0)
+
+    def encode(tokens, weights):
+        embedded = []
+        embedding = model.text_model.embeddings.token_embedding
+        with embedding.register_forward_hook(
+            lambda *call: embedded.append(call[2].requires_grad_())
+        ):
+            meanings = model.get_text_features(input_ids=tokens).pooler_output
+        return meanings, torch.autograd.grad((meanings * weights).sum(), embedded)
+
+    for rows in [5, 6, 5], [6, 7, 5], [7, 7, 7]:  # new, partly known, and known
+        tokens = torch.tensor([[9, word, 8, 53] for word in rows])
+        weights = torch.randn(encode(tokens, 1)[0].shape, generator=random)
+        with last_position_only(model), recent.recalled(tokens):
+            found = encode(tokens, weights)
+        torch.testing.assert_close(found, encode(tokens, weights))
+
+
+def test_da_embeds_the_validation_pictures_when_it_meets_them(lab, siglip):
+    dataset, encoder = lab.world.dataset, DualEncoder(siglip, torch.device("cpu"), False)
+    fits = encoder.pictures(dataset.gallery) @ encoder.texts(["square"])[0]
+    for split in "test_unseen", "val", "train":
+        images = dataset.split(split).images[:5]
+        heard = rules.listen(lab.teacher("da"), dataset.gallery, images, Utterances(["square"] * 5))
+        expected = (torch.tensor(fits[images]) * encoder.model.logit_scale.exp()).log_softmax(dim=1)
+        assert np.allclose(heard, expected, atol=0.02)
 
 
 def test_a_speaker_learns_from_captions_and_from_a_listener_alone(lab):
