@@ -38,6 +38,8 @@ _QUICK = {
     "held_out": 1,
     "speaker.captions_per_update": 32,
     "speaker.games_per_update": 4,
+    "speaker.games_without_captions": 2,
+    "speaker.warm_up": 0.8,
     "speaker.learning_rate": 1e-2,
     "updates.short": 70,
     "updates.long": 70,

@@ -43,6 +43,10 @@ class SpeakerSettings(Struct, frozen=True):
     pragmatic_weight: Weight
     captions_per_update: Batch
     games_per_update: Batch
+    games_without_captions: Batch | None = None
+    """`games_per_update` for a speaker that has no captions, if that is to differ."""
+    warm_up: Annotated[float, Meta(ge=0, lt=1)] = 0
+    """The share of its updates that a speaker with captions takes before it meets its teacher."""
 
 
 class Updates(Struct, frozen=True):

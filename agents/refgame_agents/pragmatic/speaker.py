@@ -1,5 +1,6 @@
 """The large-vocabulary speaker, and its training on captions, against a listener, or both."""
 
+import itertools
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -72,12 +73,14 @@ def trained_speaker(
         rounds, pictures = kit.data("train"), crops(kit.gallery, bench.device)
         images = bench.tensor(_target_first(rounds))
         tokens = bench.tensor(pieces.encode(kit.human_utterances(rounds)))
+        games = (None if captions else size.games_without_captions) or size.games_per_update
         batches = {  # a row is one update
             "captioned": _passes(captions or 1, updates, size.captions_per_update),
-            "played": _passes(len(rounds), updates, size.games_per_update),
+            "played": _passes(len(rounds), updates, games),
             "length": torch.zeros(updates),
         }
         noise = GumbelNoise(len(pieces), bench.device)
+        taken, warm_up = itertools.count(), int(size.warm_up * updates) if captions else 0
         if teacher:
             teacher.reset()  # or rounding could depend on which speakers the cache already held
 
@@ -86,7 +89,7 @@ def trained_speaker(
             if captions:
                 rows = update["captioned"][0]
                 total += net.surprisal(turned(pictures[images[rows]]), tokens[rows])
-            if teacher:
+            if teacher and next(taken) >= warm_up:
                 shown = images[update["played"][0]]
                 draft = net.draft(turned(pictures[shown]), noise, size.temperature)
                 total -= size.pragmatic_weight * teacher.teach(shown, draft)[:, 0].mean()

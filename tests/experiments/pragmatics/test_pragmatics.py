@@ -217,6 +217,16 @@ def test_a_speaker_learns_from_captions_and_from_a_listener_alone(lab):
     assert set(" ".join(said).split()) <= set(dataset.vocabulary.words)
 
 
+@pytest.mark.parametrize(("captions", "games"), [(300, [8]), (0, [2] * 4)])
+def test_only_speakers_with_captions_warm_up(siglip, captions, games, monkeypatch):
+    lab = open_lab(tiny(siglip, **{"speaker.warm_up": 0.75, "speaker.games_without_captions": 2}))
+    teacher, taught = lab.teacher("ds"), []
+    teach = teacher.teach
+    monkeypatch.setattr(teacher, "teach", lambda *game: taught.append(len(game[0])) or teach(*game))
+    lab.speaker(Condition(4, captions, "ds"))
+    assert taught == games
+
+
 def test_speakers_teachers_and_held_out_listeners_share_no_picture(lab):
     roles = (TEACHER, 0), (TEACHER, 1), (HELD_OUT, 0)
     galleries = [d.gallery for d in (lab.world.dataset, *(lab.world.lessons(*r, 0) for r in roles))]
