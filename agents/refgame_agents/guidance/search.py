@@ -14,6 +14,9 @@ from refgame_agents.models.lexicon import Lexicon
 from refgame_env.game.views import SpeakerView
 from refgame_env.game.vocabulary import EOS, SOS, SPECIALS
 
+_ROUNDS_AT_ONCE = 32
+"""In scoring every word against a round's pictures, where memory would otherwise peak."""
+
 
 class Guide(NamedTuple):
     """One term of the objective."""
@@ -69,29 +72,34 @@ class _Reading:
 
     def alone(self) -> Tensor:
         """[B, V] the target's probability, given each word on its own."""
-        weights = self.lexicon.weights[:, None]
-        scores = self.fits * (weights / (weights + self.lexicon.prior_weight))
-        return self._belief(scores[:, self.images].transpose(0, 1))
+        shares = self.lexicon.weights / (self.lexicon.weights + self.lexicon.prior_weight)
+        beliefs = []
+        for start in range(0, len(self.images), _ROUNDS_AT_ONCE):
+            part = slice(start, start + _ROUNDS_AT_ONCE)
+            scores = self.fits[self.images[part]].mul_(shares)
+            beliefs.append(_belief(scores.transpose(1, 2), self.trust[part]))
+        return torch.cat(beliefs)
 
     def extend(self, words: Tensor) -> Tensor:
         """[B, W, C] the guide's term of the objective, after each of words [B, W, C]."""
         weights = self.lexicon.weights[words]
-        rows = words[..., None] * self.fits.shape[1] + self.images[:, None, None]
+        rows = self.images[:, None, None] * self.fits.shape[1] + words[..., None]
         fits = torch.nn.functional.embedding(rows, self.fits.flatten(0, 1))
         total_fit = torch.addcmul(self.total_fit[:, :, None], weights[..., None, :], fits)
         self.total_fit = total_fit.flatten(1, 2)
         self.total_weight = (self.total_weight[:, :, None] + weights).flatten(1, 2)
-        belief = self._belief(self.total_fit / self.total_weight[:, :, None])
+        belief = _belief(self.total_fit / self.total_weight[:, :, None], self.trust)
         return self.weight * belief.clamp(min=1e-9).log().view_as(words)
 
     def keep(self, rows: Tensor, kept: Tensor) -> None:
         self.total_weight = self.total_weight[rows, kept]
         self.total_fit = self.total_fit[rows, kept]
 
-    def _belief(self, scores: Tensor) -> Tensor:
-        """[B, X, K, M] -> [B, X]"""
-        odds_against = (scores[:, :, 1:] - scores[:, :, :1]).exp_().sum(dim=2)
-        return (self.trust[:, None] / (1 + odds_against)).sum(dim=2)
+
+def _belief(scores: Tensor, trust: Tensor) -> Tensor:
+    """Scores [B, X, K, M] and trust [B, M] -> the first picture's probability [B, X]"""
+    odds_against = (scores[:, :, 1:] - scores[:, :, :1]).exp_().sum(dim=2)
+    return (trust[:, None] / (1 + odds_against)).sum(dim=2)
 
 
 @torch.no_grad()

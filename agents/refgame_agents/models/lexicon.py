@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from refgame_agents.models.layers import padding_of, trim
 
+_PICTURES_AT_ONCE = 256
+
 
 class Lexicon(NamedTuple):
     """For each of M members: each word's weight, and how well the word fits each picture.
@@ -26,8 +28,13 @@ class Lexicon(NamedTuple):
     """Added to the sum of the weights, so that more words make a member surer."""
 
     def fits(self, images: Tensor) -> Tensor:
-        """images [U] -> [V, U, M]"""
-        return torch.einsum("vmw,umw->vum", self.words, self.pictures[images]).contiguous()
+        """images [U] -> [U, V, M]"""
+        fits = self.words.new_empty(len(images), *self.weights.shape)
+        # In parts, because einsum's result has another layout, and would double the memory.
+        for start in range(0, len(images), _PICTURES_AT_ONCE):
+            part = slice(start, start + _PICTURES_AT_ONCE)
+            fits[part] = torch.einsum("umw,vmw->uvm", self.pictures[images[part]], self.words)
+        return fits
 
     def scores(self, tokens: Tensor, images: Tensor) -> Tensor:
         """tokens [B, T] and images [B, K] -> [B, K, M]"""
