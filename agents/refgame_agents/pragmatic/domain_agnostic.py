@@ -7,9 +7,9 @@ from torch import Tensor
 
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
-from refgame_agents.pragmatic.frozen_text import RecentUtterances, last_position_only
 from refgame_agents.pragmatic.nets import up_to_end
 from refgame_agents.pragmatic.pieces import Pieces
+from refgame_agents.pragmatic.shortcuts import OneDnnLinears, RecentUtterances, last_position_only
 from refgame_agents.pragmatic.straight_through import RelaxedUtterances
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_env.data.gallery import Gallery
@@ -90,13 +90,14 @@ class DomainAgnosticListener(Listener):
     def _embed(self, wanted: NDArray[np.bool_]) -> Tensor:
         """[N] true of n pictures -> [n, E]"""
         selection = _Selection(self.kit.gallery, np.flatnonzero(wanted))
-        return self.kit.workbench.tensor(self._encoder.pictures(selection) * self._scale)
+        with OneDnnLinears():
+            return self.kit.workbench.tensor(self._encoder.pictures(selection) * self._scale)
 
     def _meanings(self, texts: list[str]) -> NDArray[np.float32]:
         distinct, row_of = np.unique(np.array(texts, object), return_inverse=True)
 
         def embed() -> Arrays:
-            with last_position_only(self._encoder.model):
+            with last_position_only(self._encoder.model), OneDnnLinears():
                 return {"texts": self._encoder.texts(distinct.tolist())}
 
         key = digest(self._encoder.key, distinct.tolist())

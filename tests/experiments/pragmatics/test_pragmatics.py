@@ -11,8 +11,8 @@ import pytest
 import torch
 from support import entries, play_episode, read_run, run_command
 
-from refgame_agents.pragmatic.frozen_text import RecentUtterances, last_position_only
 from refgame_agents.pragmatic.nets import SpeakerNet
+from refgame_agents.pragmatic.shortcuts import RecentUtterances, last_position_only
 from refgame_agents.pragmatic.straight_through import GumbelNoise, RelaxedUtterances, relax
 from refgame_agents.pretrained.dual_encoder import DualEncoder
 from refgame_env import ReferenceParallelEnv, Utterances, load_dataset, rules

@@ -1,4 +1,4 @@
-"""Two shortcuts through a frozen text encoder, which change no embedding and no gradient."""
+"""Shortcuts through a frozen pretrained model, which change no embedding and no gradient."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,6 +16,20 @@ _Outputs = dict[Tensor, Tensor]
 """For one utterance: what each linear layer gave, by the layer's weight."""
 
 
+class OneDnnLinears(TorchFunctionMode):
+    """Within it, linear layers run by oneDNN where they can, which beats torch's default."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return (self.linear if function is functional.linear else function)(*args, **kwargs or {})
+
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+            return functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
+        return functional.linear(inputs, weight, bias)
+
+
 class RecentUtterances:
     """Spares the forward pass of an utterance that comes again, as most do late in training.
 
@@ -30,20 +44,16 @@ class RecentUtterances:
         return _Recall([self._outputs(*row) for row in tokens.tolist()])
 
 
-class _Recall(TorchFunctionMode):
+class _Recall(OneDnnLinears):
     def __init__(self, outputs: Sequence[_Outputs]) -> None:
         self._outputs = outputs
 
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        return (self._linear if function is functional.linear else function)(*args, **kwargs or {})
-
-    def _linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    def linear(self, inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         # Equal utterances share a dictionary, so one row stands for them all.
         new = {id(kept): row for row, kept in enumerate(self._outputs) if weight not in kept}
         if rows := list(new.values()):
-            for row, output in zip(rows, _linear(inputs.detach()[rows], weight, bias), strict=True):
+            outputs = super().linear(inputs.detach()[rows], weight, bias)
+            for row, output in zip(rows, outputs, strict=True):
                 self._outputs[row][weight] = output
         return _FrozenLinear.apply(inputs, weight, [kept[weight] for kept in self._outputs])
 
@@ -59,13 +69,6 @@ class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return gradient @ context.weight, None, None
-
-
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """By oneDNN if possible, which is faster than torch's default on so few rows."""
-    if inputs.is_cpu and inputs.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        return functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
-    return functional.linear(inputs, weight, bias)
 
 
 @contextmanager
