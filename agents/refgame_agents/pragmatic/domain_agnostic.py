@@ -35,7 +35,7 @@ class DomainAgnosticListener(Listener):
         # No run plays the validation games, so their pictures wait until somebody does.
         dataset = kit.workbench.dataset
         played = np.concatenate([dataset.split(s).images for s in ("train", "test_unseen")])
-        self._is_embedded = np.isin(range(len(kit.gallery)), played)
+        self._is_embedded = kit.workbench.tensor(np.isin(range(len(kit.gallery)), played))
         vectors = self._embed(self._is_embedded)
         self._pictures = vectors.new_zeros(len(kit.gallery), vectors.shape[1])
         self._pictures[self._is_embedded] = vectors
@@ -82,14 +82,14 @@ class DomainAgnosticListener(Listener):
         return framed, start
 
     def _judge(self, images: Tensor, meanings: Tensor) -> Tensor:
-        if not self._is_embedded[images.cpu().numpy()].all():
+        if not self._is_embedded[images].all():
             self._pictures[~self._is_embedded] = self._embed(~self._is_embedded)
             self._is_embedded[:] = True
         return (self._pictures[images] * meanings[:, None]).sum(dim=2).log_softmax(dim=1)
 
-    def _embed(self, wanted: NDArray[np.bool_]) -> Tensor:
+    def _embed(self, wanted: Tensor) -> Tensor:
         """[N] true of n pictures -> [n, E]"""
-        selection = _Selection(self.kit.gallery, np.flatnonzero(wanted))
+        selection = _Selection(self.kit.gallery, np.flatnonzero(wanted.cpu().numpy()))
         with OneDnnLinears():
             return self.kit.workbench.tensor(self._encoder.pictures(selection) * self._scale)
 
