@@ -14,6 +14,12 @@ from refgame_env import SpeakerView, rules
 from refgame_env.game.vocabulary import SPECIALS
 
 
+@pytest.fixture(scope="module")
+def budgeted():
+    """Without a budget, `online` would practise on every training round with five listeners."""
+    return Zoo("shapes", preset="quick", settings={"precision": "float64", "choices": 10_000})
+
+
 def success(zoo, speaker, listener, rounds):
     return rules.play(speaker, listener, zoo.dataset.gallery, rounds).rewards.mean()
 
@@ -80,18 +86,18 @@ def test_guided_keeps_to_its_budget_and_leaves_the_language_model_alone(zoo, cho
     assert all(map(torch.equal, before, zoo.language_model.net.parameters()))
 
 
-def test_online_finds_out_who_listens_and_forgets_on_reset(zoo):
-    speaker, rounds = zoo.speaker("online", "outdoor"), some_rounds(zoo, 60, "train")
+def test_online_finds_out_who_listens_and_forgets_on_reset(budgeted):
+    speaker, rounds = budgeted.speaker("online", "outdoor"), some_rounds(budgeted, 60, "train")
     assert speaker.kit.audience is None
-    view = speaker.kit.view(some_rounds(zoo, 20))
+    view = speaker.kit.view(some_rounds(budgeted, 20))
     at_first = speaker.speak(view)
-    learn(speaker, zoo.listener("outdoor"), rounds, batch=5)
-    assert zoo.dataset.domains[speaker.belief.chances.argmax()] == "outdoor"
+    learn(speaker, budgeted.listener("outdoor"), rounds, batch=5)
+    assert budgeted.dataset.domains[speaker.belief.chances.argmax()] == "outdoor"
     speaker.reset()
     assert speaker.speak(view) == at_first
 
 
-def test_online_improves_with_a_listener_that_it_never_met(zoo):
+def test_online_improves_with_a_listener_that_it_never_met(budgeted):
     class Contrary:
         """Takes each colour for the next."""
 
@@ -103,8 +109,8 @@ def test_online_improves_with_a_listener_that_it_never_met(zoo):
                 for names, text in zip(view.image_ids, view.texts, strict=True)
             ]
 
-    speaker, rounds = zoo.speaker("online"), some_rounds(zoo, 200)
-    before = success(zoo, speaker, Contrary(), rounds)
+    speaker, rounds = budgeted.speaker("online"), some_rounds(budgeted, 200)
+    before = success(budgeted, speaker, Contrary(), rounds)
     practice = speaker.kit.data("train")
     learn(
         speaker,
@@ -112,8 +118,8 @@ def test_online_improves_with_a_listener_that_it_never_met(zoo):
         practice[np.random.default_rng(0).permutation(len(practice))[:1500]],
         100,
     )
-    assert speaker.belief.chances.argmax() == len(zoo.dataset.domains)
-    assert success(zoo, speaker, Contrary(), rounds) > before + 0.2
+    assert speaker.belief.chances.argmax() == len(budgeted.dataset.domains)
+    assert success(budgeted, speaker, Contrary(), rounds) > before + 0.2
 
 
 @pytest.mark.parametrize("precision", ["mixed", "bfloat16", "float32", "float64"])
