@@ -65,8 +65,7 @@ def new_net(bench: Workbench, members: int = MEMBERS) -> LexiconNet:
 @torch.no_grad()
 def lexicon_of(bench: Workbench, net: LexiconNet) -> Lexicon:
     dtype = torch.promote_types(bench.dtype, torch.float32)  # it is summed, word after word
-    weights, words, pictures, _ = net.lexicon(bench.features.to(net.energies))
-    return Lexicon(weights.to(dtype), words.to(dtype), pictures.to(dtype))
+    return net.lexicon(bench.features.to(net.energies), dtype)
 
 
 def fit_lexicon(

@@ -58,9 +58,7 @@ class ListenerMixture:
     def guides(self, weight: float) -> list[Guide]:
         likely = (self.chances >= _NEGLIGIBLE * self.chances.max()).nonzero().flatten().tolist()
         if self._mixture is None or self._mixture[0] != likely:
-            weights, words, pictures, _ = zip(*(self._lexicons[i] for i in likely), strict=True)
-            joined = Lexicon(torch.cat(weights, 1), torch.cat(words, 1), torch.cat(pictures, 1))
-            self._mixture = likely, joined
+            self._mixture = likely, Lexicon.join([self._lexicons[i] for i in likely])
         trust = self.chances[likely].repeat_interleave(MEMBERS)
         return [Guide(self._mixture[1], weight, trust / trust.sum())]
 

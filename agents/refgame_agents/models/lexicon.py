@@ -1,5 +1,6 @@
 """An ensemble of small text-only listeners, each no more than a table of what words point to."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,16 @@ from torch import Tensor, nn
 from refgame_agents.models.layers import padding_of, trim
 
 _PICTURES_AT_ONCE = 256
+
+
+class _JoinedPictures:
+    """Several tables [N, M, W] read as one, side by side, without a copy of every picture."""
+
+    def __init__(self, tables: Sequence["Tensor | _JoinedPictures"]) -> None:
+        self._tables = tables
+
+    def __getitem__(self, images: Tensor) -> Tensor:
+        return torch.cat([table[images] for table in self._tables], dim=-2)
 
 
 class Lexicon(NamedTuple):
@@ -22,10 +33,16 @@ class Lexicon(NamedTuple):
     """[V, M] not negative."""
     words: Tensor
     """[V, M, W]"""
-    pictures: Tensor
+    pictures: Tensor | _JoinedPictures
     """[N, M, W]"""
     prior_weight: float = 0
     """Added to the sum of the weights, so that more words make a member surer."""
+
+    @classmethod
+    def join(cls, lexicons: Sequence["Lexicon"]) -> "Lexicon":
+        """All their members, with the first one's `prior_weight`."""
+        weights, words, pictures, priors = zip(*lexicons, strict=True)
+        return cls(torch.cat(weights, 1), torch.cat(words, 1), _JoinedPictures(pictures), priors[0])
 
     def fits(self, images: Tensor) -> Tensor:
         """images [U] -> [U, V, M]"""
@@ -79,7 +96,8 @@ class LexiconNet(nn.Module):
         seen = nn.functional.embedding(place, self.see(features[shown]))
         return (seen.unflatten(2, (self.members, -1)) * (meaning + self.any_word)[:, None]).sum(3)
 
-    def lexicon(self, features: Tensor) -> Lexicon:
+    def lexicon(self, features: Tensor, dtype: torch.dtype) -> Lexicon:
         """With every picture's features [N, D]."""
         pictures = self.see(features).unflatten(1, (self.members, -1))
-        return Lexicon(self.energies.exp(), self.meanings + self.any_word, pictures)
+        weights, words = self.energies.exp(), self.meanings + self.any_word
+        return Lexicon(weights.to(dtype), words.to(dtype), pictures.to(dtype))
