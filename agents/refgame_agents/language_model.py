@@ -70,6 +70,11 @@ class LanguageModel(Protocol):
     def device(self) -> torch.device:
         return self.features.device
 
+    @property
+    def spoken_words(self) -> int:
+        """It says only this many of the vocabulary's first words, which are the commonest."""
+        return len(self.vocabulary)
+
     @torch.inference_mode(False)  # in which the copy could never be steered or trained
     def copy(self) -> Self:
         """The same model, with weights of its own."""
@@ -87,7 +92,8 @@ class LanguageModel(Protocol):
         self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None
     ) -> Tensor:
         """Tokens [B, T] from a plan or any decoder. Equal `keys` [B] give equal noise."""
-        decoder: Any = source if hasattr(source, "advance") else self.decoder(source)
+        is_decoder = hasattr(source, "advance")
+        decoder: Any = source if is_decoder else self.decoder(source, self.spoken_words)
         top_p = self.top_p if top_p is None else top_p
         return trim(decode(decoder, keys, top_p, self.max_tokens, self.device))
 

@@ -3,7 +3,15 @@
 from os import PathLike
 from typing import Any
 
-from refgame_agents.settings import Captioner, Network, Settings, Steering, WordNetwork, override
+from refgame_agents.settings import (
+    Captioner,
+    Network,
+    Settings,
+    SpeakerNetwork,
+    Steering,
+    WordNetwork,
+    override,
+)
 from refgame_env.data import DEFAULT_ENCODER, GENERATED
 from refgame_env.support.errors import require_one_of
 
@@ -22,12 +30,13 @@ _DEFAULT = Settings(
     language_model="auto",
     captioner=Captioner(model="google/siglip2-base-patch16-224", embedding=64, hidden=128,
                         dropout=0.1, learning_rate=1e-2, batch_size=96, epochs=3, **_ONE_CYCLE),
-    speaker=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.1,
-                        learning_rate=3e-3, batch_size=64, epochs=5, **_ONE_CYCLE),
-    listener=WordNetwork(embedding=128, hidden=192, attention=64, dropout=0.2,
-                         learning_rate=4e-3, batch_size=128, epochs=8, **_ONE_CYCLE),
-    simulator=Network(hidden=128, attention=64, dropout=0.0,
-                      learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
+    speaker=SpeakerNetwork(embedding=48, hidden=128, attention=128, coverage=0.97, dropout=0.0,
+                           learning_rate=7e-3, batch_size=64, epochs=3,
+                           **_ONE_CYCLE | {"weight_decay": 0.0}),
+    listener=WordNetwork(embedding=64, hidden=128, attention=32, dropout=0.2,
+                         learning_rate=1e-2, batch_size=128, epochs=4, **_ONE_CYCLE),
+    simulator=Network(hidden=64, attention=32, dropout=0.0,
+                      learning_rate=8e-3, batch_size=256, epochs=3, **_ONE_CYCLE),
     text_simulator=WordNetwork(embedding=128, hidden=128, attention=64, dropout=0.0,
                                learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
     steering=Steering(rate=0.75, steps=24),
@@ -40,8 +49,8 @@ _PAPER = Settings(  # Table 4 and appendix A
     top_p=0.9,
     language_model="lstm",
     captioner=_DEFAULT.captioner,  # not the paper's
-    speaker=WordNetwork(embedding=1024, hidden=512, attention=512, dropout=0.3,
-                        learning_rate=1e-4, batch_size=3, **_ADAM),
+    speaker=SpeakerNetwork(embedding=1024, hidden=512, attention=512, coverage=1, dropout=0.3,
+                           learning_rate=1e-4, batch_size=3, **_ADAM),
     listener=WordNetwork(embedding=768, hidden=512, attention=512, dropout=0.2,
                          learning_rate=1e-4, batch_size=64, **_ADAM),
     simulator=Network(hidden=1024, attention=1024, dropout=0.0, learning_rate=4e-4, batch_size=32,

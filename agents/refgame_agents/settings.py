@@ -37,6 +37,11 @@ class WordNetwork(Network, frozen=True):
     embedding: Width
 
 
+class SpeakerNetwork(WordNetwork, frozen=True):
+    coverage: Share = 1.0
+    """It says only the commonest words: enough for this share of people's, and at least 1,024."""
+
+
 class Captioner(Training, frozen=True):
     """The network of `language_model=pretrained`."""
 
@@ -70,7 +75,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """How many of a listener's choices a speaker may learn from. None leaves it to each speaker."""
     language_model: Literal["auto", "lstm", "pretrained"]
     """What speakers speak with. "auto" is "pretrained" where the tests show new photos."""
-    speaker: WordNetwork
+    speaker: SpeakerNetwork
     captioner: Captioner
     listener: WordNetwork
     simulator: Network

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from refgame_agents.chat.model import ChatModel, Request, Sampling
 from refgame_agents.chat.prompts import Conversation
-from refgame_agents.models.decoding import sample_nucleus
+from refgame_agents.models.decoding import sample_nucleus, word_noise
 from refgame_agents.pretrained.hub import ModelName, loading
 from refgame_env import Reply
 from refgame_env.data.gallery import Gallery
@@ -172,7 +172,8 @@ class _KeyedSampler:
         if logits.isnan().any():
             raise FloatingPointError("the model's logits are NaN")
         position, scaled = tokens.shape[1] - self.start, logits / self.sampling.temperature
-        drawn = sample_nucleus(scaled, self.sampling.top_p, self.keys, position)
+        [noise] = torch.from_numpy(word_noise(self.keys, np.array([position]))).to(logits.device)
+        drawn = sample_nucleus(scaled, self.sampling.top_p, noise)
         return torch.full_like(logits, -torch.inf).scatter_(1, drawn[:, None], 0)
 
 

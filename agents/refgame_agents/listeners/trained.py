@@ -27,16 +27,16 @@ class DomainListener(Listener):
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench
 
-        def scores(tokens: Tensor, pictures: Tensor) -> list[Tensor]:
-            return [self.net(self.net.look(pictures), tokens)]
+        def scores(tokens: Tensor, images: Tensor) -> list[Tensor]:
+            return [self.net(self.net.look(bench.features, images), tokens)]
 
-        return in_order_of_length(scores, bench.tokens(view.texts), bench.pictures(view.images))[0]
+        return in_order_of_length(scores, bench.tokens(view.texts), bench.tensor(view.images))[0]
 
     def _train(self, net: ListenerNet) -> Curve:
         kit = self.kit
 
         def scores(batch: Examples) -> Tensor:
-            return net(net.look(kit.workbench.look_up(batch["images"])), batch["tokens"])
+            return net(net.look(kit.workbench.features, batch["images"]), batch["tokens"])
 
         examples = human_examples(kit, "train", kit.audience)
         validation = human_examples(kit, "val", kit.audience)(0)

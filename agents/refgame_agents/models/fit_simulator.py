@@ -49,9 +49,10 @@ class FitSimulatorNet(nn.Module):
         self.first_place = nn.Parameter(torch.zeros(()))  # chosen by some, for want of better
         self.log_sharpness = nn.Parameter(torch.ones(()))
 
-    def look(self, features: Tensor) -> Scene:
-        """features [B, K, E]"""
-        return Scene(features[:, 0, :0], features * self.log_sharpness.exp())
+    def look(self, features: Tensor, images: Tensor) -> Scene:
+        """images [B, K] are rows of features [N, E]"""
+        seen = functional.embedding(images, features).to(self.vectors.dtype)
+        return Scene(seen[:, 0, :0], seen * self.log_sharpness.exp())
 
     def forward(self, scene: Scene, tokens: Tensor, h0: Tensor | None = None) -> Tensor:
         """tokens [B, T] and h0 [B, E] -> scores [B, K]"""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from refgame_env.game.vocabulary import PAD
 
 _ROWS_AT_ONCE = 128
+_FEW_IDS = 32
 
 
 def standardize(values: Tensor) -> Tensor:
@@ -18,6 +19,16 @@ def standardize(values: Tensor) -> Tensor:
 def trim(tokens: Tensor) -> Tensor:
     """Drop the columns of [B, T] that are padding in every row, but for the first."""
     return tokens[:, : max(1, int((tokens != PAD).any(dim=0).sum()))]
+
+
+def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The values [N] that occur in `ids`, and the place of each id among them.
+
+    A batch repeats its words and pictures, so what depends on one alone is worked out once.
+    """
+    if ids.numel() <= _FEW_IDS:  # not worth a sort
+        return ids.flatten(), torch.arange(ids.numel(), device=ids.device).view_as(ids)
+    return ids.unique(return_inverse=True)
 
 
 def in_order_of_length(

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, leaky_relu
 
-from refgame_agents.models.layers import CandidateScorer, WordPooling, standardize, trim
+from refgame_agents.models.layers import CandidateScorer, WordPooling, distinct, standardize, trim
 from refgame_env.game.vocabulary import PAD, UNK
 
 if TYPE_CHECKING:
@@ -49,11 +50,12 @@ class ListenerNet(nn.Module):
         self.known[tokens.unique()] = True
         self.known[PAD] = True
 
-    def look(self, features: Tensor) -> Scene:
-        """features [B, K, D]"""
-        features = self.dropout(features)
-        context = standardize(self.see_context(features.flatten(1)).relu())
-        return Scene(self.mix_context(context), self.scorer.embed(features))
+    def look(self, features: Tensor, images: Tensor) -> Scene:
+        """images [B, K] are rows of features [N, D]"""
+        shown, places = distinct(images)
+        seen = self.dropout(embedding(shown, features).to(self.embed.weight.dtype))
+        context = standardize(self.see_context(embedding(places, seen).flatten(1)).relu())
+        return Scene(self.mix_context(context), embedding(places, self.scorer.embed(seen)))
 
     def forward(self, scene: Scene, tokens: Tensor) -> Tensor:
         """tokens [B, T] -> scores [B, K]"""
@@ -70,6 +72,6 @@ class ListenerNet(nn.Module):
 
     def _ground(self, scene: Scene, tokens: Tensor) -> Tensor:
         """[B, T] -> [B, T, H]"""
-        words = self.dropout(self.embed(tokens.where(self.known[tokens], UNK)))
-        heard = standardize(nn.functional.leaky_relu(self.hear(words)))
-        return (self.mix_word(heard) + scene.context[:, None]).relu()
+        words, places = distinct(tokens.where(self.known[tokens], UNK))
+        heard = standardize(leaky_relu(self.hear(self.dropout(self.embed(words)))))
+        return (embedding(places, self.mix_word(heard)) + scene.context[:, None]).relu_()

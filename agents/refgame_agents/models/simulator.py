@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, leaky_relu
 
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.fit_simulator import FitSimulatorNet
 from refgame_agents.models.layers import (
     CandidateScorer,
     WordPooling,
+    distinct,
     in_order_of_length,
     padding_of,
     standardize,
@@ -47,21 +49,26 @@ class SimulatorNet(nn.Module):
         self.pool = WordPooling(size.hidden, size.attention)
         self.scorer = CandidateScorer(features, size.hidden)
 
-    def look(self, features: Tensor) -> Scene:
-        """features [B, K, D]"""
-        features = self.dropout(features)
-        context = standardize(self.see_context(features.flatten(1)))
-        return Scene(context, self.scorer.embed(features))
+    def look(self, features: Tensor, images: Tensor) -> Scene:
+        """images [B, K] are rows of features [N, D]"""
+        shown, places = distinct(images)
+        seen = self.dropout(embedding(shown, features).to(self.embed.weight.dtype))
+        context = standardize(self.see_context(embedding(places, seen).flatten(1)))
+        return Scene(context, embedding(places, self.scorer.embed(seen)))
 
     def forward(self, scene: Scene, tokens: Tensor, h0: Tensor) -> Tensor:
         """tokens [B, T] and h0 [B, E] -> scores [B, K]"""
         tokens = trim(tokens)
-        said = self.pool(self._ground(self.embed(tokens), scene.context[:, None]), tokens)
-        planned = standardize(self._ground(standardize(h0), scene.context))
+        words, places = distinct(tokens)
+        heard = embedding(places, self._hear(self.embed(words)))
+        said = self.pool(self._ground(heard, scene.context[:, None]), tokens)
+        planned = standardize(self._ground(self._hear(standardize(h0)), scene.context))
         return self.scorer.score(scene.candidates, said * planned)
 
-    def _ground(self, inputs: Tensor, context: Tensor) -> Tensor:
-        heard = standardize(nn.functional.leaky_relu(self.hear(self.dropout(inputs))))
+    def _hear(self, inputs: Tensor) -> Tensor:
+        return standardize(leaky_relu(self.hear(self.dropout(inputs))))
+
+    def _ground(self, heard: Tensor, context: Tensor) -> Tensor:
         return self.mix(heard * context).relu()
 
 
@@ -82,8 +89,7 @@ class Simulator:
 
     def look(self, view: SpeakerView) -> Scene:
         """The work that depends on the pictures alone, to reuse for many utterances."""
-        features = self._model.features[self._bench.tensor(view.images)]
-        return self.net.look(features.to(self._bench.dtype))
+        return self.net.look(self._model.features, self._bench.tensor(view.images))
 
     def __call__(self, scene: Scene, tokens: Tensor, h0: Tensor | None = None) -> Tensor:
         """Scores [B, K] for tokens [B, T]. Only a two-stream simulator reads h0 [B, H]."""

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from refgame_agents.models.layers import attend, standardize, trim
 from refgame_env.game.vocabulary import EOS, NO_MENTION, PAD, SOS
 
+NEVER = -1e4
+"""The logit of a word that is not said. It is finite, so that logits can be subtracted."""
+
 
 class LstmPlan(NamedTuple):
     """All that the decoder is told about B rounds."""
@@ -25,12 +28,16 @@ class LstmPlan(NamedTuple):
 
 
 class SpeakerNet(nn.Module):
-    """A BiLSTM reads the previous mention, starting from what is seen. An LSTM then speaks."""
+    """A BiLSTM reads the previous mention, starting from what is seen. An LSTM then speaks.
+
+    It reads all `words`, and says only the first `spoken_words`, which are the commonest.
+    """
 
     unspoken: Tensor
 
     def __init__(
         self,
+        spoken_words: int,
         words: int,
         candidates: int,
         features: int,
@@ -53,8 +60,9 @@ class SpeakerNet(nn.Module):
         self.decoder = nn.LSTM(embedding, hidden, batch_first=True)
         self.to_query = nn.Linear(hidden, attention)
         self.energy = nn.Linear(attention, 1, bias=False)
-        self.to_words = nn.Linear(hidden + attention, words)
-        unspoken = torch.zeros(words).index_fill(0, torch.tensor([PAD, SOS, NO_MENTION]), -1e4)
+        self.to_words = nn.Linear(hidden + attention, spoken_words)
+        unspoken = torch.zeros(spoken_words)
+        unspoken[[PAD, SOS, NO_MENTION]] = NEVER
         self.register_buffer("unspoken", unspoken, persistent=False)
         self._initialize()
 
@@ -75,8 +83,9 @@ class SpeakerNet(nn.Module):
         attention, hidden = weights["to_query.weight"].shape
         features = weights["see_target.weight"].shape[1]
         candidates = weights["see_context.weight"].shape[1] // features
+        counts = len(weights["to_words.bias"]), words, candidates, features
         with torch.random.fork_rng(devices=[]):
-            net = cls(words, candidates, features, embedding, hidden, attention, dropout=0)
+            net = cls(*counts, embedding, hidden, attention, dropout=0)
         net.load_state_dict(weights)
         return net
 
@@ -112,19 +121,20 @@ class SpeakerNet(nn.Module):
         return torch.cat([hidden, attended], dim=-1)
 
     def logits(self, read_out: Tensor) -> Tensor:
-        """[..., H + A] -> [..., V]"""
+        """[..., H + A] -> [..., V], for the spoken words"""
         bias = self.to_words.bias + self.unspoken
         return nn.functional.linear(self.dropout(read_out), self.to_words.weight, bias)
 
     def force(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
-        """The logits [N, V] behind each of the N tokens of [B, T] that are not padding."""
+        """The read-out [B, T, H + A] behind each of `tokens` [B, T]."""
         words = self.dropout(self.embed(words_before(tokens))).to(plan.h0.dtype)
         hidden, _ = self.decoder(words, (plan.h0[None], plan.h0[None]))
-        return self.logits(self.read_out(plan, hidden)[tokens != PAD])
+        return self.read_out(plan, hidden)
 
     def log_probs(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
-        """[B, T] each token's log-probability, and 0 for padding."""
-        return log_probs_of(tokens, self.force(plan, tokens))
+        """[B, T] each token's log-probability, and 0 for padding and words that it never says."""
+        scored = tokens.masked_fill(tokens >= self.to_words.out_features, PAD)
+        return log_probs_of(scored, self.logits(self.force(plan, tokens)[scored != PAD]))
 
 
 class LstmDecoder:

@@ -16,10 +16,10 @@ _MANY_PRODUCTS = 2**22
 
 
 class FrozenDecoder:
-    """Gives the logits of the first `words` words, or of all, with no work on padding."""
+    """Gives the logits of the spoken words, with no work on padding and no wait for the host."""
 
-    def __init__(self, net: SpeakerNet, plan: LstmPlan, words: int | None) -> None:
-        self.weights = _Weights(net, words, edits=sum(p._version for p in net.parameters()))
+    def __init__(self, net: SpeakerNet, plan: LstmPlan) -> None:
+        self.weights = _Weights(net, edits=sum(p._version for p in net.parameters()))
         self.plan, self.hidden, self.cell = plan, plan.h0, plan.h0
         self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device))
 
@@ -36,21 +36,21 @@ class FrozenDecoder:
 
     def _attend_to(self, rounds: Tensor) -> None:
         """List the real words of these rounds' previous mentions, with the row that reads each."""
-        self.rounds, self.real = rounds, ~self.plan.padding.index_select(0, rounds)
-        self.readers, places = self.real.nonzero(as_tuple=True)
-        self.entries = rounds[self.readers] * self.real.shape[1] + places
-        self.starts = torch.searchsorted(
-            self.readers.contiguous(), torch.arange(len(rounds)).to(rounds)
-        )
+        real = ~self.plan.padding.index_select(0, rounds)
+        self.rounds, self.width = rounds, real.shape[1]
+        [self.cells] = real.flatten().nonzero(as_tuple=True)
+        self.readers = self.cells // self.width
+        self.entries = rounds[self.readers] * self.width + self.cells % self.width
+        self.starts = torch.searchsorted(self.readers, torch.arange(len(rounds), device=real.device))
 
     def _attend(self) -> Tensor:
         """[B, A]"""
         memory = self.plan.memory.flatten(0, 1)
         mixed = self.weights.query(self.hidden).index_select(0, self.readers)
         mixed += memory.index_select(0, self.entries)
-        energies = (mixed.tanh_() * self.weights.energy).sum(dim=1)
-        padded = energies.new_full(self.real.shape, -torch.inf).masked_scatter(self.real, energies)
-        shares = padded.softmax(dim=1).masked_select(self.real)
+        energies = mixed.tanh_() @ self.weights.energy
+        padded = energies.new_full((len(self.rounds), self.width), -torch.inf)
+        shares = padded.put_(self.cells, energies).softmax(dim=1).take(self.cells)
         return functional.embedding_bag(
             self.entries, memory, self.starts, mode="sum", per_sample_weights=shares
         )
@@ -60,15 +60,14 @@ class FrozenDecoder:
 class _Weights:
     """The decoder's weights, arranged once for all its steps."""
 
-    def __init__(self, net: SpeakerNet, words: int | None, edits: int) -> None:
+    def __init__(self, net: SpeakerNet, edits: int) -> None:
         """`edits` tells a network from itself before its weights were changed in place."""
         input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
-        self.gates_of_word = _Linear(input_weight, input_bias + bias)(net.embed.weight[:words])
+        self.gates_of_word = _Linear(input_weight, input_bias + bias)(net.embed.weight)
         self.recur = _Linear(weight)
         self.query = _Linear(net.to_query.weight, net.to_query.bias)
         self.energy = net.energy.weight[0]
-        word_bias = net.to_words.bias + net.unspoken
-        self.logits = _Linear(net.to_words.weight[:words], word_bias[:words])
+        self.logits = _Linear(net.to_words.weight, net.to_words.bias + net.unspoken)
 
 
 class _Linear:

@@ -1,7 +1,5 @@
 """The language model on its own."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +7,6 @@ from torch import Tensor
 
 from refgame_agents.base import Speaker
 from refgame_agents.kit import SpeakerKit
-from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.layers import attend
 from refgame_agents.models.speaker import LstmDecoder, SpeakerNet
 from refgame_agents.settings import Share
@@ -35,15 +32,12 @@ class BaselineSpeaker(Speaker):
         self.model, self.top_p = kit.language_model, top_p
         if mismatched_attention and not isinstance(self.model.net, SpeakerNet):
             raise RefgameError("mismatched_attention needs language_model=lstm")
-        self.decoder: Callable[[Any], Decoder] = (
-            partial(MismatchedDecoder, self.model.net)
-            if mismatched_attention
-            else self.model.decoder
-        )
+        self.mismatched_attention = mismatched_attention
 
     def speak(self, view: SpeakerView) -> list[str]:
-        decoder = self.decoder(self.model.encode(view))
-        return self.model.texts(self.model.sample(decoder, view.rounds.keys, self.top_p))
+        plan: Any = self.model.encode(view)
+        source = MismatchedDecoder(self.model.net, plan) if self.mismatched_attention else plan
+        return self.model.texts(self.model.sample(source, view.rounds.keys, self.top_p))
 
 
 class MismatchedDecoder(LstmDecoder):

@@ -57,7 +57,7 @@ class RsaSpeaker(Speaker):
     def speak(self, view: SpeakerView) -> list[str]:
         texts, size = [], _ROUNDS_AT_ONCE
         if self.simulator:
-            weighed = min(self.shortlist, len(self.model.vocabulary))
+            weighed = min(self.shortlist, self.model.spoken_words)
             size = min(size, max(1, _WORDS_WEIGHED_AT_ONCE // weighed))
         for part in view.batches(size):
             tokens = self.model.sample(self._decoder(part), part.rounds.keys, self.top_p)
@@ -65,8 +65,9 @@ class RsaSpeaker(Speaker):
         return texts
 
     def _decoder(self, view: SpeakerView) -> Decoder:
-        plan = self.model.encode(view)
-        base, target = self.model.decoder(plan), torch.tensor(view.target, device=plan.h0.device)
+        model = self.model
+        base = model.decoder(model.encode(view), model.spoken_words)
+        target = torch.tensor(view.target, device=model.device)
         if self.simulator:
             scene = self.simulator.look(view)
             return SimulatedRsa(base, self.simulator, scene, target, self.alpha, self.shortlist)
@@ -74,7 +75,7 @@ class RsaSpeaker(Speaker):
         # The previous mention is about the true target, and a listener does not see it.
         rows, places = np.divmod(np.arange(len(view) * count), count)
         rounds = replace(view.rounds.without_previous()[rows], target=places)
-        alternatives = self.model.decoder(self.model.encode(self.kit.view(rounds)))
+        alternatives = model.decoder(model.encode(self.kit.view(rounds)), model.spoken_words)
         return BayesRsa(base, alternatives, target, count, self.alpha)
 
 

@@ -1,5 +1,6 @@
 """The paper's language model, trained on the utterances of all domains."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from torch.nn.functional import embedding, pad
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.layers import in_order_of_length, trim
-from refgame_agents.models.speaker import LstmPlan, SpeakerNet, with_end
+from refgame_agents.models.speaker import NEVER, LstmPlan, SpeakerNet, with_end
 from refgame_agents.models.stepwise import FrozenDecoder
 from refgame_agents.training.fit import Examples, fit, human_examples
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
@@ -19,6 +20,8 @@ from refgame_env.game.vocabulary import PAD
 
 if TYPE_CHECKING:
     from refgame_agents.kit import Kit
+
+_FEWEST_SPOKEN_WORDS = 1024
 
 
 class LstmLanguageModel(LanguageModel):
@@ -36,14 +39,35 @@ class LstmLanguageModel(LanguageModel):
         images, target = (torch.tensor(a, device=self.device) for a in (view.images, view.target))
         return LstmPlan(*in_order_of_length(encode, previous, images, target))
 
+    @property
+    def spoken_words(self) -> int:
+        return self.net.to_words.out_features
+
     def decoder(self, plan: LstmPlan, words: int | None = None) -> Decoder:
+        words = words or len(self.vocabulary)
         is_learning = plan.h0.requires_grad or any(p.requires_grad for p in self.net.parameters())
-        if words is None and is_learning:
-            return self.net.start(plan)
-        return FrozenDecoder(self.net, plan, words)
+        decoder = self.net.start(plan) if is_learning else FrozenDecoder(self.net, plan)
+        return decoder if words == self.spoken_words else _Resized(decoder, words)
 
     def score(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
-        return self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
+        """A word too rare for it to say costs as much as one drawn blindly from the vocabulary."""
+        rare = (tokens >= self.spoken_words).sum(dim=1)
+        spoken = self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
+        return spoken - rare * math.log(len(self.vocabulary))
+
+
+class _Resized:
+    """`decoder`, with the logits of exactly the first `words` words."""
+
+    def __init__(self, decoder: Decoder, words: int) -> None:
+        self._decoder, self._words = decoder, words
+
+    def advance(self, words: Tensor) -> Tensor:
+        logits = self._decoder.advance(words)
+        return pad(logits, (0, self._words - logits.shape[1]), value=NEVER)
+
+    def keep(self, rows: Tensor) -> None:
+        self._decoder.keep(rows)
 
 
 def lstm_key(kit: "Kit") -> str | None:
@@ -53,20 +77,40 @@ def lstm_key(kit: "Kit") -> str | None:
 def trained_lstm(kit: "Kit") -> LstmLanguageModel:
     size = kit.settings.speaker
     widths = size.embedding, size.hidden, size.attention
-    make = partial(SpeakerNet, *kit.workbench.shape, *widths, size.dropout)
+    make = partial(SpeakerNet, _spoken_words(kit), *kit.workbench.shape, *widths, size.dropout)
     net = load_or_train(kit, "speaker", lstm_key(kit), make, partial(_train, kit))
     return LstmLanguageModel(kit, net, kit.workbench.features)
 
 
+def _word_counts(kit: "Kit") -> Tensor:
+    """[V] how often people say each word in training, and how often they end."""
+    tokens = with_end(human_examples(kit, "train")(0)["tokens"])
+    return tokens[tokens != PAD].bincount(minlength=len(kit.vocabulary))
+
+
+def _spoken_words(kit: "Kit") -> int:
+    """The rarest words are most of the arithmetic, and seldom in the nucleus."""
+    coverage, words = kit.settings.speaker.coverage, len(kit.vocabulary)
+    if coverage == 1 or words <= _FEWEST_SPOKEN_WORDS:
+        return words
+    covered = _word_counts(kit).cumsum(dim=0)
+    return max(_FEWEST_SPOKEN_WORDS, int((covered < coverage * covered[-1]).sum()) + 1)
+
+
 def _train(kit: "Kit", net: SpeakerNet) -> Curve:
     train, validation = human_examples(kit, "train"), human_examples(kit, "val")(0)
+    with torch.no_grad():  # start from how common each word is
+        counts = _word_counts(kit)[: net.to_words.out_features] + 0.01
+        net.to_words.bias.copy_((counts / counts.sum()).log())
     # One divisor for all batches: each batch's own would favour those of short utterances.
     mean_length = float(train(0)["length"].float().mean()) + 1
 
     def examples(epoch: int) -> Examples:
         columns = train(epoch)
-        longer = columns["length"].maximum((columns["previous"] != PAD).sum(dim=1))
-        return columns | {"length": longer}
+        previous = (columns["previous"] != PAD).sum(dim=1)
+        longer = columns["length"].maximum(previous)
+        # First mentions go apart, as the encoder has only one token of theirs to read.
+        return columns | {"length": longer.where(previous > 0, -longer)}
 
     def log_likelihood(batch: Examples) -> Tensor:
         plan = net.encode(kit.workbench.look_up(batch["images"]), batch["label"], batch["previous"])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from msgspec.structs import replace
 from torch import Tensor
-from torch.nn.functional import cross_entropy, embedding, pad
+from torch.nn.functional import cross_entropy, pad
 
 from refgame_agents.models.fit_simulator import FitSimulatorNet
 from refgame_agents.models.listener import ListenerNet
@@ -50,7 +50,7 @@ def trained_simulator(kit: "SpeakerKit", text_only: bool) -> AnySimulatorNet:
 
         def scores(batch: Examples) -> Tensor:
             h0 = () if text_only else (batch["h0"],)
-            return net(net.look(embedding(batch["images"], features)), batch["tokens"], *h0)
+            return net(net.look(features, batch["images"]), batch["tokens"], *h0)
 
         training, validation = (_observe(kit, rounds) for rounds in _practice_rounds(kit))
         # Fewer choices get more epochs: a small budget should cost data, and not updates too.
