@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from refgame_agents.models.layers import is_host
 from refgame_env.game.randomness import derive, uniform
 from refgame_env.game.vocabulary import EOS, PAD, SOS
 
@@ -52,11 +53,6 @@ def decode(
             decoder.keep(going)
             rows, words = rows[going], words[going]
     return tokens.masked_fill_((tokens == EOS).cumsum(dim=1) > 0, PAD)
-
-
-def is_host(device: torch.device) -> bool:
-    """Whether a tensor's values can be read there without waiting."""
-    return device.type == "cpu"
 
 
 def word_noise(keys: NDArray[np.int64], positions: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -11,6 +11,11 @@ _ROWS_AT_ONCE = 128
 _FEW_IDS = 32
 
 
+def is_host(device: torch.device) -> bool:
+    """Whether a tensor's values can be read there without waiting, as they cannot on a GPU."""
+    return device.type == "cpu"
+
+
 def standardize(values: Tensor) -> Tensor:
     """Zero mean and unit variance along the last axis, so no row depends on another."""
     return nn.functional.layer_norm(values, values.shape[-1:])
@@ -26,7 +31,7 @@ def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
 
     A batch repeats its words and pictures, so what depends on one alone is worked out once.
     """
-    if ids.numel() <= _FEW_IDS:  # not worth a sort
+    if ids.numel() <= _FEW_IDS or not is_host(ids.device):  # not worth a sort, or a wait
         return ids.flatten(), torch.arange(ids.numel(), device=ids.device).view_as(ids)
     return ids.unique(return_inverse=True)
 
@@ -35,7 +40,7 @@ def in_order_of_length(
     compute: Callable[..., Sequence[Tensor]], tokens: Tensor, *columns: Tensor
 ) -> Sequence[Tensor]:
     """`compute(tokens, *columns)`, a few rows of like length at a time: less is padding."""
-    if len(tokens) <= _ROWS_AT_ONCE:
+    if len(tokens) <= _ROWS_AT_ONCE or not is_host(tokens.device):
         return compute(tokens, *columns)
     order = (tokens != PAD).sum(dim=1).argsort(stable=True)
     batches = order.split(_ROWS_AT_ONCE)
@@ -54,6 +59,16 @@ def attend(energies: Tensor, values: Tensor, padding: Tensor) -> Tensor:
     """Average values [B, S, H] by the softmax of energies [B, Q, S], giving [B, Q, H]."""
     weights = energies.masked_fill(padding[:, None], -torch.inf).softmax(dim=-1)
     return weights @ values
+
+
+class Dropout(nn.Dropout):
+    """The same, from uniform draws, which a CPU makes three times as fast as Bernoulli ones."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return values
+        kept = torch.rand(values.shape, device=values.device).ge_(self.p)
+        return values * kept.div_(1 - self.p).to(values.dtype)
 
 
 class WordPooling(nn.Module):

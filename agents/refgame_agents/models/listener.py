@@ -6,7 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, leaky_relu
 
-from refgame_agents.models.layers import CandidateScorer, WordPooling, distinct, standardize, trim
+from refgame_agents.models.layers import (
+    CandidateScorer,
+    Dropout,
+    WordPooling,
+    distinct,
+    standardize,
+    trim,
+)
 from refgame_env.game.vocabulary import PAD, UNK
 
 if TYPE_CHECKING:
@@ -32,7 +39,7 @@ class ListenerNet(nn.Module):
 
     def __init__(self, words: int, candidates: int, features: int, size: "WordNetwork") -> None:
         super().__init__()
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, size.embedding, padding_idx=PAD)
         nn.init.uniform_(self.embed.weight[1:], -0.1, 0.1)
         self.hear = nn.Linear(size.embedding, size.hidden)

@@ -11,6 +11,7 @@ from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.fit_simulator import FitSimulatorNet
 from refgame_agents.models.layers import (
     CandidateScorer,
+    Dropout,
     WordPooling,
     distinct,
     in_order_of_length,
@@ -35,7 +36,7 @@ class SimulatorNet(nn.Module):
         self, words: int, candidates: int, features: int, h0_width: int, size: "Network"
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(size.dropout)
+        self.dropout = Dropout(size.dropout)
         self.embed = nn.Embedding(words, h0_width, padding_idx=PAD)
         nn.init.xavier_uniform_(self.embed.weight[1:])
         self.see_context = nn.Sequential(

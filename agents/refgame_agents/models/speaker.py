@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from refgame_agents.models.layers import attend, standardize, trim
+from refgame_agents.models.layers import Dropout, attend, standardize, trim
 from refgame_env.game.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 NEVER = -1e4
@@ -47,7 +47,7 @@ class SpeakerNet(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.embed = nn.Embedding(words, embedding, padding_idx=PAD)
         self.see_target = nn.Linear(features, hidden)
         self.see_context = nn.Linear(candidates * features, hidden)
@@ -116,8 +116,9 @@ class SpeakerNet(nn.Module):
 
     def read_out(self, plan: LstmPlan, hidden: Tensor) -> Tensor:
         """The decoder's states [B, T, H] beside what they attend to: [B, T, H + A]."""
-        mixed = (plan.memory[:, None] + self.to_query(hidden)[:, :, None]).tanh()
-        attended = attend(self.energy(mixed).squeeze(-1), plan.memory, plan.padding)
+        mixed = plan.memory[:, None] + self.to_query(hidden)[:, :, None]
+        energies = additive_energies(mixed, self.energy.weight[0])
+        attended = attend(energies, plan.memory, plan.padding)
         return torch.cat([hidden, attended], dim=-1)
 
     def logits(self, read_out: Tensor) -> Tensor:
@@ -155,6 +156,14 @@ class LstmDecoder:
     def keep(self, rows: Tensor) -> None:
         self.plan = self.plan.select(rows)
         self.hidden, self.cell = self.hidden[rows], self.cell[rows]
+
+
+def additive_energies(mixed: Tensor, weight: Tensor) -> Tensor:
+    """`mixed.tanh() @ weight`, but for a constant that a softmax ignores. It overwrites `mixed`.
+
+    tanh(x) is 2 sigmoid(2x) - 1, and on AMD processors torch's sigmoid is ten times as fast.
+    """
+    return mixed.mul_(2).sigmoid_() @ (2 * weight)
 
 
 def words_before(tokens: Tensor) -> Tensor:

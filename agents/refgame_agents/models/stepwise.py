@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from refgame_agents.models.speaker import LstmPlan, SpeakerNet
+from refgame_agents.models.speaker import LstmPlan, SpeakerNet, additive_energies
 
 _MANY_PRODUCTS = 2**22
 """Below this, converting to and from oneDNN's layout costs more than it saves."""
@@ -18,16 +18,16 @@ _MANY_PRODUCTS = 2**22
 class FrozenDecoder:
     """Gives the logits of the spoken words, with no work on padding and no wait for the host."""
 
-    def __init__(self, net: SpeakerNet, plan: LstmPlan) -> None:
-        self.weights = _Weights(net, edits=sum(p._version for p in net.parameters()))
+    def __init__(self, weights: "DecoderWeights", plan: LstmPlan) -> None:
+        self.weights = weights
         self.plan, self.hidden, self.cell = plan, plan.h0, plan.h0
         self._attend_to(torch.arange(len(plan.h0), device=plan.h0.device))
 
     def advance(self, words: Tensor) -> Tensor:
         gates = self.weights.recur(self.hidden) + self.weights.gates_of_word.index_select(0, words)
         enter, keep, _, leave = gates.sigmoid().chunk(4, dim=1)
-        self.cell = torch.addcmul(keep * self.cell, enter, gates.chunk(4, dim=1)[2].tanh())
-        self.hidden = leave * self.cell.tanh()
+        self.cell = torch.addcmul(keep * self.cell, enter, _tanh(gates.chunk(4, dim=1)[2]))
+        self.hidden = leave * _tanh(self.cell)
         return self.weights.logits(torch.cat([self.hidden, self._attend()], dim=1))
 
     def keep(self, rows: Tensor) -> None:
@@ -48,7 +48,7 @@ class FrozenDecoder:
         memory = self.plan.memory.flatten(0, 1)
         mixed = self.weights.query(self.hidden).index_select(0, self.readers)
         mixed += memory.index_select(0, self.entries)
-        energies = mixed.tanh_() @ self.weights.energy
+        energies = additive_energies(mixed, self.weights.energy)
         padded = energies.new_full((len(self.rounds), self.width), -torch.inf)
         shares = padded.put_(self.cells, energies).softmax(dim=1).take(self.cells)
         return functional.embedding_bag(
@@ -56,12 +56,24 @@ class FrozenDecoder:
         )
 
 
+def frozen_weights(net: SpeakerNet) -> "DecoderWeights | None":
+    """None while `net` is being trained."""
+    parameters = list(net.parameters())
+    if any(p.requires_grad for p in parameters):
+        return None
+    return _arranged(net, edits=sum(p._version for p in parameters))
+
+
 @lru_cache(maxsize=4)  # not on the network, which has to stay fit to copy and to pickle
-class _Weights:
+def _arranged(net: SpeakerNet, edits: int) -> "DecoderWeights":
+    """`edits` tells a network from itself before its weights were changed in place."""
+    return DecoderWeights(net)
+
+
+class DecoderWeights:
     """The decoder's weights, arranged once for all its steps."""
 
-    def __init__(self, net: SpeakerNet, edits: int) -> None:
-        """`edits` tells a network from itself before its weights were changed in place."""
+    def __init__(self, net: SpeakerNet) -> None:
         input_weight, weight, input_bias, bias = net.decoder.all_weights[0]
         self.gates_of_word = _Linear(input_weight, input_bias + bias)(net.embed.weight)
         self.recur = _Linear(weight)
@@ -92,3 +104,8 @@ class _Linear:
         if self.onednn_weights:
             return functional.linear(values.to_mkldnn(), *self.onednn_weights).to_dense()[:rows]
         return functional.linear(values, *self.weights)[:rows]
+
+
+def _tanh(values: Tensor) -> Tensor:
+    """By the sigmoid, for the reason given in `additive_energies`."""
+    return (2 * values).sigmoid_().mul_(2).sub_(1)

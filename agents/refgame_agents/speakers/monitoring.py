@@ -104,15 +104,17 @@ class MonitoringSpeaker(Speaker):
                 history[row].append((text, choice, state))
             if step == self.steps:
                 break
-            going = torch.as_tensor(self.is_done(draft), device=h0.device).logical_not()
-            if not going.any():
+            going = np.flatnonzero(torch.as_tensor(self.is_done(draft)).logical_not().cpu())
+            if len(going) == 0:
                 break
 
             [gradient] = torch.autograd.grad(loss, h0)
             with torch.no_grad():
-                plan = plan._replace(h0=plan.h0 + self.update(draft, gradient)).select(going)
-            scene, target, moments = scene.select(going), target[going], moments[going]
-            view, rows = view[going.cpu().numpy()], rows[going.cpu().numpy()]
+                plan = plan._replace(h0=plan.h0 + self.update(draft, gradient))
+            if len(going) < len(rows):
+                kept = torch.from_numpy(going).to(h0.device)
+                plan, scene = plan.select(kept), scene.select(kept)
+                target, moments, view, rows = target[kept], moments[kept], view[going], rows[going]
 
         columns = (zip(*entries, strict=True) for entries in history)
         traces = [Trace(list(texts), list(chose), np.stack(h0)) for texts, chose, h0 in columns]

@@ -4,15 +4,18 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import embedding, pad
 
-from refgame_agents.language_model import LanguageModel
+from refgame_agents.language_model import LanguageModel, Plan
 from refgame_agents.models.decoding import Decoder
 from refgame_agents.models.layers import in_order_of_length, trim
+from refgame_agents.models.single_round import decode_single_round, is_single_round
 from refgame_agents.models.speaker import NEVER, LstmPlan, SpeakerNet, with_end
-from refgame_agents.models.stepwise import FrozenDecoder
+from refgame_agents.models.stepwise import DecoderWeights, FrozenDecoder, frozen_weights
 from refgame_agents.training.fit import Examples, fit, human_examples
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.views import SpeakerView
@@ -45,15 +48,31 @@ class LstmLanguageModel(LanguageModel):
 
     def decoder(self, plan: LstmPlan, words: int | None = None) -> Decoder:
         words = words or len(self.vocabulary)
-        is_learning = plan.h0.requires_grad or any(p.requires_grad for p in self.net.parameters())
-        decoder = self.net.start(plan) if is_learning else FrozenDecoder(self.net, plan)
+        weights = self._frozen_weights(plan)
+        decoder = FrozenDecoder(weights, plan) if weights else self.net.start(plan)
         return decoder if words == self.spoken_words else _Resized(decoder, words)
+
+    def sample(
+        self, source: Plan | Decoder, keys: NDArray[np.int64], top_p: float | None = None
+    ) -> Tensor:
+        if (
+            isinstance(source, LstmPlan)
+            and is_single_round(source)
+            and (weights := self._frozen_weights(source))
+        ):
+            top_p = self.top_p if top_p is None else top_p
+            return decode_single_round(weights, source, keys, top_p, self.max_tokens)
+        return super().sample(source, keys, top_p)
 
     def score(self, plan: LstmPlan, tokens: Tensor) -> Tensor:
         """A word too rare for it to say costs as much as one drawn blindly from the vocabulary."""
         rare = (tokens >= self.spoken_words).sum(dim=1)
         spoken = self.net.log_probs(plan, with_end(trim(tokens))).sum(dim=1)
         return spoken - rare * math.log(len(self.vocabulary))
+
+    def _frozen_weights(self, plan: LstmPlan) -> DecoderWeights | None:
+        """None if gradients are wanted, which the fast decoders do not give."""
+        return None if any(part.requires_grad for part in plan) else frozen_weights(self.net)
 
 
 class _Resized:
