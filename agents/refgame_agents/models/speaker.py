@@ -116,8 +116,8 @@ class SpeakerNet(nn.Module):
 
     def read_out(self, plan: LstmPlan, hidden: Tensor) -> Tensor:
         """The decoder's states [B, T, H] beside what they attend to: [B, T, H + A]."""
-        mixed = plan.memory[:, None] + self.to_query(hidden)[:, :, None]
-        energies = additive_energies(mixed, self.energy.weight[0])
+        queries = self.to_query(hidden)[:, :, None]
+        energies = additive_energies(plan.memory[:, None], queries, self.energy.weight[0])
         attended = attend(energies, plan.memory, plan.padding)
         return torch.cat([hidden, attended], dim=-1)
 
@@ -158,12 +158,12 @@ class LstmDecoder:
         self.hidden, self.cell = self.hidden[rows], self.cell[rows]
 
 
-def additive_energies(mixed: Tensor, weight: Tensor) -> Tensor:
-    """`mixed.tanh() @ weight`, but for a constant that a softmax ignores. It overwrites `mixed`.
+def additive_energies(memory: Tensor, queries: Tensor, weight: Tensor) -> Tensor:
+    """`(memory + queries).tanh() @ weight`, but for a constant that a softmax ignores.
 
     tanh(x) is 2 sigmoid(2x) - 1, and on AMD processors torch's sigmoid is ten times as fast.
     """
-    return mixed.mul_(2).sigmoid_() @ (2 * weight)
+    return (2 * memory + 2 * queries).sigmoid_() @ (2 * weight)
 
 
 def words_before(tokens: Tensor) -> Tensor:

@@ -46,9 +46,9 @@ class FrozenDecoder:
     def _attend(self) -> Tensor:
         """[B, A]"""
         memory = self.plan.memory.flatten(0, 1)
-        mixed = self.weights.query(self.hidden).index_select(0, self.readers)
-        mixed += memory.index_select(0, self.entries)
-        energies = additive_energies(mixed, self.weights.energy)
+        queries = self.weights.query(self.hidden).index_select(0, self.readers)
+        read = memory.index_select(0, self.entries)
+        energies = additive_energies(read, queries, self.weights.energy)
         padded = energies.new_full((len(self.rounds), self.width), -torch.inf)
         shares = padded.put_(self.cells, energies).softmax(dim=1).take(self.cells)
         return functional.embedding_bag(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Examples = dict[str, Tensor]
 """Columns of equal height. Batches are made of rows that are alike in the column `length`."""
 
-_BATCHES_SORTED_TOGETHER = 16
+_BATCHES_SORTED_TOGETHER = 32
 _VALIDATION_BATCH = 128
 
 

@@ -117,7 +117,8 @@ def _spoken_words(kit: "Kit") -> int:
 
 
 def _train(kit: "Kit", net: SpeakerNet) -> Curve:
-    train, validation = human_examples(kit, "train"), human_examples(kit, "val")(0)
+    train = human_examples(kit, "train")
+    validation = _with_both_lengths(human_examples(kit, "val")(0))
     with torch.no_grad():  # start from how common each word is
         counts = _word_counts(kit)[: net.to_words.out_features] + 0.01
         net.to_words.bias.copy_((counts / counts.sum()).log())
@@ -125,11 +126,7 @@ def _train(kit: "Kit", net: SpeakerNet) -> Curve:
     mean_length = float(train(0)["length"].float().mean()) + 1
 
     def examples(epoch: int) -> Examples:
-        columns = train(epoch)
-        previous = (columns["previous"] != PAD).sum(dim=1)
-        longer = columns["length"].maximum(previous)
-        # First mentions go apart, as the encoder has only one token of theirs to read.
-        return columns | {"length": longer.where(previous > 0, -longer)}
+        return _with_both_lengths(train(epoch))
 
     def log_likelihood(batch: Examples) -> Tensor:
         plan = net.encode(kit.workbench.look_up(batch["images"]), batch["label"], batch["previous"])
@@ -140,3 +137,10 @@ def _train(kit: "Kit", net: SpeakerNet) -> Curve:
 
     size = kit.settings.speaker
     return fit(kit, net, size, "the speaker", examples, validation, loss, log_likelihood)
+
+
+def _with_both_lengths(examples: Examples) -> Examples:
+    """Batch by the previous mention's length as well. First mentions have none, and go apart."""
+    previous = (examples["previous"] != PAD).sum(dim=1)
+    longer = examples["length"].maximum(previous)
+    return examples | {"length": longer.where(previous > 0, -longer)}
