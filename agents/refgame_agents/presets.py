@@ -33,10 +33,12 @@ _DEFAULT = Settings(
     speaker=SpeakerNetwork(embedding=48, hidden=128, attention=128, coverage=0.97, dropout=0.0,
                            learning_rate=7e-3, batch_size=64, epochs=3,
                            **_ONE_CYCLE | {"weight_decay": 0.0}),
-    listener=WordNetwork(embedding=64, hidden=128, attention=32, dropout=0.2,
-                         learning_rate=1e-2, batch_size=128, epochs=4, **_ONE_CYCLE),
+    listener=WordNetwork(embedding=64, hidden=128, attention=32, dropout=0.25,
+                         learning_rate=1e-2, batch_size=128, epochs=5,
+                         **_ONE_CYCLE | {"weight_decay": 0.5}),
     simulator=Network(hidden=64, attention=16, dropout=0.0,
-                      learning_rate=1.2e-2, batch_size=256, epochs=4, **_ONE_CYCLE),
+                      learning_rate=2e-2, batch_size=512, epochs=4,
+                      **_ONE_CYCLE | {"weight_decay": 0.3}),
     text_simulator=WordNetwork(embedding=128, hidden=128, attention=64, dropout=0.0,
                                learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
     steering=Steering(rate=0.75, steps=24),
@@ -71,7 +73,16 @@ def _widths(width: int) -> dict[str, Any]:
     return changes
 
 
-_SHAPES = _widths(64) | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
+_SHAPES_SHORTER = {
+    "speaker": {"epochs": 2, "learning_rate": 1.2e-2},
+    "listener": {"epochs": 2, "learning_rate": 1.2e-2},
+    "simulator": {"epochs": 3, "batch_size": 512, "learning_rate": 2e-2, "hidden": 48, "attention": 16},
+}
+_SHAPES = (
+    _widths(64)
+    | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
+    | {f"{net}.{name}": value for net, own in _SHAPES_SHORTER.items() for name, value in own.items()}
+)
 _QUICK = (
     _widths(32)
     | _every_network(epochs=1, learning_rate=1e-2, dropout=0)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from refgame_env.game.vocabulary import PAD
 
-_ROWS_AT_ONCE = 128
+_ROWS_AT_ONCE = 256
 _FEW_IDS = 32
 
 

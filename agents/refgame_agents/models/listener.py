@@ -50,6 +50,9 @@ class ListenerNet(nn.Module):
         self.pool = WordPooling(size.hidden, size.attention)
         self.scorer = CandidateScorer(features, size.hidden)
         self.register_buffer("known", torch.ones(words, dtype=torch.bool))
+        # Little in the context tells the target, and random weights would be noise to unlearn.
+        nn.init.zeros_(self.mix_context.weight)
+        self.scorer.project.weight.data.mul_(0.3)
 
     def know_only(self, tokens: Tensor) -> None:
         """From now on, hear every word that is not among `tokens` as <unk>."""
