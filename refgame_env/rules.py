@@ -96,9 +96,8 @@ def play(
     `recall` is `Game`'s. `advance` is told how many more rounds are done.
     """
     game = Game(gallery, speaker, listener, recall)
-    learners = [agent for agent in (speaker, listener) if learns(agent)]
     order, states = [], []
-    for rows, is_new_partner in _steps(rounds, learners):
+    for rows, is_new_partner in _steps(rounds, speaker, listener):
         if is_new_partner:
             game.reset()
         game.deal(rounds[rows])
@@ -111,14 +110,16 @@ def play(
     return _transcript(states, np.concatenate(order).argsort())
 
 
-def _steps(rounds: Rounds, learners: list[Any]) -> Iterator[tuple[NDArray[np.int64], bool]]:
+def _steps(rounds: Rounds, *agents: Any) -> Iterator[tuple[NDArray[np.int64], bool]]:
     """For each step of play: its rows, and whether new games begin with it."""
+    learners = [agent for agent in agents if learns(agent)]
+    size = min(getattr(agent, "rounds_at_once", None) or _BATCH for agent in agents)
     if rounds.game is None or not len(rounds):
-        size = 1 if learners else _BATCH
+        size = 1 if learners else size
         for rows in np.split(np.arange(len(rounds)), range(size, len(rounds), size)):
             yield rows, False
         return
-    size = _BATCH if all(getattr(agent, "keeps_games_apart", False) for agent in learners) else 1
+    size = size if all(getattr(agent, "keeps_games_apart", False) for agent in learners) else 1
     pairs = games_of(rounds, by_partner=True)
     for start in range(0, len(pairs), size):
         together = pairs[start : start + size]

@@ -63,29 +63,26 @@ _PAPER = Settings(  # Table 4 and appendix A
 # fmt: on
 
 
-def _every_network(**changes: Any) -> dict[str, Any]:
-    return {f"{net}.{name}": value for net in _NETWORKS for name, value in changes.items()}
+def _of(*networks: str, **changes: Any) -> dict[str, Any]:
+    return {f"{net}.{name}": value for net in networks for name, value in changes.items()}
 
 
 def _widths(width: int) -> dict[str, Any]:
-    changes = _every_network(hidden=width, attention=width // 2, embedding=width // 2)
+    changes = _of(*_NETWORKS, hidden=width, attention=width // 2, embedding=width // 2)
     del changes["simulator.embedding"], changes["contextual.attention"]
     return changes
 
 
-_SHAPES_SHORTER = {
-    "speaker": {"epochs": 2, "learning_rate": 1.2e-2},
-    "listener": {"epochs": 2, "learning_rate": 1.2e-2},
-    "simulator": {"epochs": 3, "batch_size": 512, "learning_rate": 2e-2, "hidden": 48, "attention": 16},
-}
 _SHAPES = (
     _widths(64)
-    | _every_network(epochs=4, batch_size=128, learning_rate=6e-3)
-    | {f"{net}.{name}": value for net, own in _SHAPES_SHORTER.items() for name, value in own.items()}
+    | _of(*_NETWORKS, epochs=4, batch_size=128, learning_rate=6e-3)
+    | _of("speaker", hidden=48, attention=64, epochs=2, learning_rate=2e-2)
+    | _of("listener", epochs=3, learning_rate=1.2e-2, dropout=0.1, weight_decay=0.05)
+    | _of("simulator", hidden=48, attention=16, epochs=3, batch_size=512, learning_rate=2e-2)
 )
 _QUICK = (
     _widths(32)
-    | _every_network(epochs=1, learning_rate=1e-2, dropout=0)
+    | _of(*_NETWORKS, epochs=1, learning_rate=1e-2, dropout=0)
     | {"steering.steps": 6, "captioner.epochs": 1}
 )
 

@@ -75,7 +75,8 @@ class Vocabulary:
         return text, ids
 
     def decode(self, tokens: NDArray[np.integer]) -> list[str]:
-        return [self.say(row)[0] for row in tokens.tolist()]
+        ends = ((tokens != PAD) * np.arange(1, tokens.shape[1] + 1)).max(axis=1, initial=0).tolist()
+        return [self.say(row[:end])[0] for row, end in zip(tokens.tolist(), ends, strict=True)]
 
     def _join(self, ids: list[int]) -> str:
         words, unspaced = self.words, self._unspaced

@@ -17,6 +17,7 @@ class DomainListener(Listener):
     """Trained on one domain's utterances. It hears every other word as <unk>."""
 
     depends_on_seed = True
+    rounds_at_once = 5000
 
     def __init__(self, kit: Kit) -> None:
         super().__init__(kit)

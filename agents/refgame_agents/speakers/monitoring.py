@@ -49,6 +49,8 @@ class MonitoringSpeaker(Speaker):
         top_p: The nucleus to sample from, or 0 to decode greedily. By default the setting.
     """
 
+    rounds_at_once = 5000  # the last steps, which few rounds reach, cost the same for any batch
+
     def __init__(
         self,
         kit: SpeakerKit,

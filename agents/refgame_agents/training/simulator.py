@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from msgspec.structs import replace
@@ -20,14 +20,14 @@ from refgame_env.game.randomness import derive, derive_seed
 from refgame_env.game.rounds import Rounds
 from refgame_env.game.vocabulary import PAD
 from refgame_env.rules import deal
-from refgame_env.support.cache import Arrays, cached
+from refgame_env.support.cache import cached
 from refgame_env.support.errors import RefgameError
 from refgame_env.support.progress import progress
 
 if TYPE_CHECKING:
     from refgame_agents.kit import SpeakerKit
 
-_BATCH = 512
+_BATCH = 2048
 _SHARE_TO_VALIDATE = 0.15
 _FIT_BATCHES = 32
 
@@ -104,8 +104,8 @@ def _observe(kit: "SpeakerKit", rounds: Rounds) -> Examples:
     """What the language model says in each round, and what the listener then chooses."""
     bench, model = kit.workbench, kit.language_model
 
-    def speak() -> Arrays:
-        tokens, h0 = [], []
+    def speak() -> dict[str, Any]:
+        tokens, h0, texts = [], [], []
         with progress(
             f"seed {kit.seed}: describing {len(rounds):,} rounds", len(rounds)
         ) as advance:
@@ -114,13 +114,15 @@ def _observe(kit: "SpeakerKit", rounds: Rounds) -> Examples:
                 said = model.sample(plan, view.rounds.keys)
                 tokens.append(pad(said, (0, model.max_tokens - said.shape[1])))
                 h0.append(plan.h0.float())
+                texts += model.texts(said)
                 advance(len(view))
-        return {"tokens": torch.cat(tokens).cpu().numpy(), "h0": torch.cat(h0).cpu().numpy()}
+        arrays = {"tokens": torch.cat(tokens).cpu().numpy(), "h0": torch.cat(h0).cpu().numpy()}
+        return arrays | {"texts": texts}
 
     key = stage_key(kit, __name__, kit.language_model_key, rounds.ids.tolist())
     said = cached("practice", key, speak)  # the same for every listener
     tokens = bench.tensor(said["tokens"])
-    choices = bench.tensor(kit.ask(rounds, model.texts(tokens)))
+    choices = bench.tensor(kit.ask(rounds, said["texts"]))
     examples = {
         "images": bench.tensor(rounds.images),
         "tokens": tokens,

@@ -1,6 +1,8 @@
 """How the command's own process keeps memory. A library call never changes this."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
@@ -11,6 +13,7 @@ _MEGABYTE = 2**20
 def tune_process() -> None:
     _reuse_freed_memory()
     _keep_fewer_kernels()
+    _collect_less_often()
 
 
 def _reuse_freed_memory() -> None:
@@ -30,3 +33,9 @@ def _keep_fewer_kernels() -> None:
     """oneDNN and torch each keep one for every shape: 1,024 of them take over a gigabyte."""
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "384")
+
+
+def _collect_less_often() -> None:
+    """Importing torch makes a million lasting objects, and each full collection visits them all."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
