@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from refgame_env.game.vocabulary import PAD
 
-_ROWS_AT_ONCE = 256
+_FEWEST_ROWS, _MOST_ROWS = 48, 256
 _FEW_IDS = 32
 
 
@@ -40,10 +40,10 @@ def in_order_of_length(
     compute: Callable[..., Sequence[Tensor]], tokens: Tensor, *columns: Tensor
 ) -> Sequence[Tensor]:
     """`compute(tokens, *columns)`, a few rows of like length at a time: less is padding."""
-    if len(tokens) <= _ROWS_AT_ONCE or not is_host(tokens.device):
+    if len(tokens) < 2 * _FEWEST_ROWS or not is_host(tokens.device):
         return compute(tokens, *columns)
     order = (tokens != PAD).sum(dim=1).argsort(stable=True)
-    batches = order.split(_ROWS_AT_ONCE)
+    batches = order.split(min(max(len(tokens) // 8, _FEWEST_ROWS), _MOST_ROWS))
     results = [compute(*(column[rows] for column in (tokens, *columns))) for rows in batches]
     return [torch.cat(parts)[order.argsort()] for parts in zip(*results, strict=True)]
 

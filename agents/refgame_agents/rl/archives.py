@@ -15,8 +15,8 @@ from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.speaker import SpeakerNet
 from refgame_env.support.errors import RefgameError
 
-FORMAT = 1
-"""Of a `SpeakerPolicy`'s state."""
+FORMAT = 2
+"""Of a `SpeakerPolicy`'s state. In 1 an LSTM always said every word, which 2 still allows."""
 
 
 class PolicyArchive:

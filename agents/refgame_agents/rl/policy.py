@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from refgame_agents.language_model import LanguageModel
 from refgame_agents.models.decoding import Decoder, decode
-from refgame_agents.models.layers import trim
+from refgame_agents.models.layers import in_order_of_length, trim
 from refgame_agents.models.speaker import SpeakerNet, with_end
 from refgame_agents.rl.archives import FORMAT, net_weights, require_known_format, shapes_of
 from refgame_agents.rl.listener_features import require_unscaled
@@ -124,25 +124,35 @@ class LanguageModelPolicy(BasePolicy):
 
     def log_prob(self, net: PolicyNet, obs: Tensors, actions: Tensor) -> Tensor:
         """[B] the probability that `net` gives to each sentence."""
-        # A sentence that reaches the limit was cut off, and never chose to end.
-        tokens = with_end(trim(actions))[:, : self.max_tokens]
+
+        def of_rows(_: Tensor, actions: Tensor, *shown: Tensor) -> list[Tensor]:
+            # A sentence that reaches the limit was cut off, and never chose to end.
+            tokens = with_end(trim(actions))[:, : self.max_tokens]
+            return [net.log_probs(self._encode(net, *shown), tokens).sum(dim=1)]
+
+        images, target, previous = _shown(obs)
         with self._autocast():
-            return net.log_probs(self._encode(net, obs), tokens).sum(dim=1)
+            longer = actions.maximum(previous)  # padding only where both are
+            return in_order_of_length(of_rows, longer, actions, images, target, previous)[0]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         # The whole distribution, not its nucleus, as that is what `log_prob` describes.
         top_p = 0 if deterministic else 1
         keys = torch.randint(KEY_LIMIT, (len(observation["images"]),)).numpy()
         with self._autocast():
-            decoder = self.net.start(self._encode(self.net, observation))
+            decoder = self.net.start(self._encode(self.net, *_shown(observation)))
             return decode(decoder, keys, top_p, self.max_tokens, self.device)
 
-    def _encode(self, net: PolicyNet, obs: Tensors) -> Any:
-        require_unscaled(obs["images"])
-        features = self.features[obs["images"].long()]
-        return net.encode(features, obs["target"].long()[:, 0], obs["previous_tokens"].long())
+    def _encode(self, net: PolicyNet, images: Tensor, target: Tensor, previous: Tensor) -> Any:
+        return net.encode(self.features[images], target, previous)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(
             "cpu", torch.bfloat16, trains_in_bfloat16(self._precision, self.device)
         )
+
+
+def _shown(obs: Tensors) -> tuple[Tensor, Tensor, Tensor]:
+    """The images [B, K], the target [B] and the previous mention's tokens [B, T]."""
+    require_unscaled(obs["images"])
+    return obs["images"].long(), obs["target"].long()[:, 0], obs["previous_tokens"].long()
