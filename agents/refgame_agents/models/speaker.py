@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
-from refgame_agents.models.layers import Dropout, attend, standardize, trim
+from refgame_agents.models.layers import Dropout, attend, in_order_of_length, standardize, trim
 from refgame_env.game.vocabulary import EOS, NO_MENTION, PAD, SOS
 
 NEVER = -1e4
@@ -72,7 +73,9 @@ class SpeakerNet(nn.Module):
         for layer in (self.see_target, self.see_both, self.to_h0):
             nn.init.kaiming_normal_(layer.weight)
         self.embed.weight.mul_(0.3)
-        self.embed.weight[SOS] *= 12  # marks the start even to a steered h0, which might end at once
+        self.embed.weight[SOS] *= (
+            12  # marks the start even to a steered h0, which might end at once
+        )
         for lstm in (self.read_forward, self.read_backward, self.decoder):
             _, forget_gate, _, _ = lstm.get_parameter("bias_hh_l0").chunk(4)
             forget_gate.fill_(2)
@@ -95,8 +98,18 @@ class SpeakerNet(nn.Module):
         rows = torch.arange(len(target), device=target.device)
         seen = [self.see_context(features.flatten(1)), self.see_target(features[rows, target])]
         visual = standardize(self.see_both(torch.cat(seen, dim=1).relu())).relu()
+        previous = trim(previous)
 
-        previous = trim(previous).clone()
+        def read(part: Tensor, visual: Tensor) -> list[Tensor]:
+            h0, memory, padding = self._read(part, visual)
+            short = previous.shape[1] - padding.shape[1]
+            return [h0, pad(memory, (0, 0, 0, short)), pad(padding, (0, short), value=True)]
+
+        return LstmPlan(*in_order_of_length(read, previous, visual))
+
+    def _read(self, previous: Tensor, visual: Tensor) -> LstmPlan:
+        """previous [B, S], starting from visual [B, H]"""
+        previous, rows = trim(previous).clone(), torch.arange(len(visual), device=visual.device)
         previous[:, 0].masked_fill_(previous[:, 0] == PAD, NO_MENTION)
         real = previous != PAD
         mirror = (real.sum(dim=1, keepdim=True) - real.cumsum(dim=1))[..., None]
@@ -169,7 +182,7 @@ def additive_energies(memory: Tensor, queries: Tensor, weight: Tensor) -> Tensor
 
 def words_before(tokens: Tensor) -> Tensor:
     """[B, T] what a language model reads before each of `tokens` [B, T]."""
-    return nn.functional.pad(tokens[:, :-1], (1, 0), value=SOS)
+    return pad(tokens[:, :-1], (1, 0), value=SOS)
 
 
 def log_probs_of(tokens: Tensor, logits: Tensor) -> Tensor:
@@ -182,4 +195,4 @@ def log_probs_of(tokens: Tensor, logits: Tensor) -> Tensor:
 def with_end(tokens: Tensor) -> Tensor:
     """[B, T] -> [B, T + 1], with EOS after each utterance's last word."""
     lengths = (tokens != PAD).sum(dim=1, keepdim=True)
-    return nn.functional.pad(tokens, (0, 1)).scatter(1, lengths, EOS)
+    return pad(tokens, (0, 1)).scatter(1, lengths, EOS)

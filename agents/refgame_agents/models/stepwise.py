@@ -41,7 +41,9 @@ class FrozenDecoder:
         [self.cells] = real.flatten().nonzero(as_tuple=True)
         self.readers = self.cells // self.width
         self.entries = rounds[self.readers] * self.width + self.cells % self.width
-        self.starts = torch.searchsorted(self.readers, torch.arange(len(rounds), device=real.device))
+        self.starts = torch.searchsorted(
+            self.readers, torch.arange(len(rounds), device=real.device)
+        )
 
     def _attend(self) -> Tensor:
         """[B, A]"""

@@ -12,7 +12,7 @@ from torch.nn.functional import embedding, pad
 
 from refgame_agents.language_model import LanguageModel, Plan
 from refgame_agents.models.decoding import Decoder
-from refgame_agents.models.layers import in_order_of_length, trim
+from refgame_agents.models.layers import trim
 from refgame_agents.models.single_round import decode_single_round, is_single_round
 from refgame_agents.models.speaker import NEVER, LstmPlan, SpeakerNet, with_end
 from refgame_agents.models.stepwise import DecoderWeights, FrozenDecoder, frozen_weights
@@ -31,16 +31,9 @@ class LstmLanguageModel(LanguageModel):
     net: SpeakerNet
 
     def encode(self, view: SpeakerView) -> LstmPlan:
-        previous = trim(self.tokens(view.previous))
-
-        def encode(previous_part: Tensor, images: Tensor, target: Tensor) -> LstmPlan:
-            features = embedding(images, self.features).to(self.net.embed.weight.dtype)
-            h0, memory, padding = self.net.encode(features, target, previous_part)
-            short = previous.shape[1] - padding.shape[1]
-            return LstmPlan(h0, pad(memory, (0, 0, 0, short)), pad(padding, (0, short), value=True))
-
         images, target = (torch.tensor(a, device=self.device) for a in (view.images, view.target))
-        return LstmPlan(*in_order_of_length(encode, previous, images, target))
+        features = embedding(images, self.features).to(self.net.embed.weight.dtype)
+        return self.net.encode(features, target, self.tokens(view.previous))
 
     @property
     def spoken_words(self) -> int:

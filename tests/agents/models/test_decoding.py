@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from refgame_agents.models.decoding import decode, sample_nucleus
+from refgame_agents.models.decoding import decode, sample_nucleus, word_noise
 from refgame_env.game.vocabulary import EOS, PAD
 
 DRAWS = 20_000
@@ -12,6 +12,10 @@ PROBABILITIES = {
     "peaked": [0.02, 0.0, 0.62, 0.05, 0.2, 0.11],
     "flat": np.random.default_rng(0).dirichlet(np.full(30, 3.0)).tolist(),
 }
+
+
+def sample(logits, top_p, keys, position):
+    return sample_nucleus(logits, top_p, torch.tensor(word_noise(keys, np.array([position]))[0]))
 
 
 def nucleus_by_sorting(probabilities, top_p):
@@ -29,7 +33,7 @@ def nucleus_by_sorting(probabilities, top_p):
 def test_the_nucleus_sampler_has_the_distribution_that_sorting_gives(name, top_p, dtype):
     probabilities = PROBABILITIES[name]
     logits = torch.tensor(probabilities, dtype=dtype).log().repeat(DRAWS, 1)
-    words = sample_nucleus(logits, top_p, np.arange(DRAWS), position=3)
+    words = sample(logits, top_p, np.arange(DRAWS), position=3)
     shares = np.bincount(words, minlength=len(probabilities)) / DRAWS
     expected = nucleus_by_sorting(probabilities, top_p)
     # Four standard errors, which is none at all outside the nucleus.
@@ -39,10 +43,10 @@ def test_the_nucleus_sampler_has_the_distribution_that_sorting_gives(name, top_p
 def test_a_draw_depends_on_its_key_and_position_alone():
     logits = torch.from_numpy(np.random.default_rng(0).normal(size=(200, 30)))
     keys = np.arange(200)
-    words = sample_nucleus(logits, 0.6, keys, 0)
-    assert torch.equal(sample_nucleus(logits[50:70], 0.6, keys[50:70], 0), words[50:70])
-    assert not torch.equal(sample_nucleus(logits, 0.6, keys, 1), words)
-    assert not torch.equal(sample_nucleus(logits, 0.6, keys + 1, 0), words)
+    words = sample(logits, 0.6, keys, 0)
+    assert torch.equal(sample(logits[50:70], 0.6, keys[50:70], 0), words[50:70])
+    assert not torch.equal(sample(logits, 0.6, keys, 1), words)
+    assert not torch.equal(sample(logits, 0.6, keys + 1, 0), words)
 
 
 def test_decoding_ends_each_row_at_its_own_end_or_at_the_limit():
@@ -67,5 +71,5 @@ def test_a_large_batch_draws_what_its_rows_would_alone(words, top_p):
     logits = torch.tensor(random.normal(size=(150, words)) * random.uniform(0, 4, (150, 1)))
     logits[::3, : words - 20] = -torch.inf
     keys = np.arange(150)
-    alone = [sample_nucleus(logits[[row]], top_p, keys[[row]], 3).item() for row in keys]
-    assert sample_nucleus(logits, top_p, keys, 3).tolist() == alone
+    alone = [sample(logits[[row]], top_p, keys[[row]], 3).item() for row in keys]
+    assert sample(logits, top_p, keys, 3).tolist() == alone

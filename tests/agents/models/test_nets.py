@@ -25,7 +25,9 @@ def test_stepwise_logits_equal_teacher_forced_ones(zoo, view):
     ended, decoder = with_end(tokens), model.decoder(plan)
     inputs = [torch.full((len(view),), SOS), *tokens.T]
     stepwise = torch.stack([decoder.advance(words) for words in inputs], dim=1)
-    torch.testing.assert_close(stepwise[ended != PAD], model.net.force(plan, ended))
+    torch.testing.assert_close(
+        stepwise[ended != PAD], model.net.logits(model.net.force(plan, ended)[ended != PAD])
+    )
 
     log_probs = stepwise.log_softmax(dim=2).gather(2, ended[..., None]).squeeze(2)
     torch.testing.assert_close(model.score(plan, tokens), (log_probs * (ended != PAD)).sum(dim=1))
