@@ -93,7 +93,7 @@ def sample_nucleus(logits: Tensor, top_p: float, noise: Tensor) -> Tensor:
 
 
 def _nucleus(weights: Tensor, mass: Tensor) -> Tensor:
-    """Each row of [B, V] with only the heaviest weights that it takes to reach its `mass` [B, 1]."""
+    """Each row of [B, V] with only as many of its heaviest weights as reach its `mass` [B, 1]."""
     if is_host(weights.device):  # NumPy sorts ten times as fast
         ordered = torch.from_numpy(np.sort(weights.numpy())).flip(1)
     else:

@@ -73,9 +73,7 @@ class SpeakerNet(nn.Module):
         for layer in (self.see_target, self.see_both, self.to_h0):
             nn.init.kaiming_normal_(layer.weight)
         self.embed.weight.mul_(0.3)
-        self.embed.weight[SOS] *= (
-            12  # marks the start even to a steered h0, which might end at once
-        )
+        self.embed.weight[SOS] *= 12  # or a steered h0 would drown it out, and often end at once
         for lstm in (self.read_forward, self.read_backward, self.decoder):
             _, forget_gate, _, _ = lstm.get_parameter("bias_hh_l0").chunk(4)
             forget_gate.fill_(2)

@@ -18,6 +18,7 @@ from refgame_agents.rl.archives import FORMAT, net_weights, require_known_format
 from refgame_agents.rl.listener_features import require_unscaled
 from refgame_agents.workbench import trains_in_bfloat16
 from refgame_env.game.randomness import KEY_LIMIT
+from refgame_env.game.vocabulary import PAD
 from refgame_env.support.errors import RefgameError
 
 Tensors = dict[str, Tensor]
@@ -111,8 +112,13 @@ class LanguageModelPolicy(BasePolicy):
 
     def forward(self, obs: Tensors, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """Sentences [B, T], values [B, 1] and log-probabilities [B]."""
-        actions = self._predict(obs, deterministic)
-        return actions, self.predict_values(obs), self.log_prob(self.net, obs, actions)
+        # The whole distribution, not its nucleus, as that is what `log_prob` describes.
+        top_p = 0 if deterministic else 1
+        keys = torch.randint(KEY_LIMIT, (len(obs["images"]),)).numpy()
+        with self._autocast():
+            decoder = _RecordingDecoder(self.net.start(self._encode(self.net, *_shown(obs))))
+            actions = decode(decoder, keys, top_p, self.max_tokens, self.device)
+        return actions, self.predict_values(obs), decoder.log_prob(self._chosen(actions))
 
     def evaluate_actions(self, obs: Tensors, actions: Tensor) -> tuple[Tensor, Tensor, None]:
         return self.predict_values(obs), self.log_prob(self.net, obs, actions.long()), None
@@ -126,9 +132,8 @@ class LanguageModelPolicy(BasePolicy):
         """[B] the probability that `net` gives to each sentence."""
 
         def of_rows(_: Tensor, actions: Tensor, *shown: Tensor) -> list[Tensor]:
-            # A sentence that reaches the limit was cut off, and never chose to end.
-            tokens = with_end(trim(actions))[:, : self.max_tokens]
-            return [net.log_probs(self._encode(net, *shown), tokens).sum(dim=1)]
+            plan = self._encode(net, *shown)
+            return [net.log_probs(plan, self._chosen(trim(actions))).sum(dim=1)]
 
         images, target, previous = _shown(obs)
         with self._autocast():
@@ -136,12 +141,11 @@ class LanguageModelPolicy(BasePolicy):
             return in_order_of_length(of_rows, longer, actions, images, target, previous)[0]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        # The whole distribution, not its nucleus, as that is what `log_prob` describes.
-        top_p = 0 if deterministic else 1
-        keys = torch.randint(KEY_LIMIT, (len(observation["images"]),)).numpy()
-        with self._autocast():
-            decoder = self.net.start(self._encode(self.net, *_shown(observation)))
-            return decode(decoder, keys, top_p, self.max_tokens, self.device)
+        return self(observation, deterministic)[0]
+
+    def _chosen(self, actions: Tensor) -> Tensor:
+        """With their ends. A sentence that reaches the limit was cut off, and never chose one."""
+        return with_end(actions)[:, : self.max_tokens]
 
     def _encode(self, net: PolicyNet, images: Tensor, target: Tensor, previous: Tensor) -> Any:
         return net.encode(self.features[images], target, previous)
@@ -150,6 +154,35 @@ class LanguageModelPolicy(BasePolicy):
         return torch.autocast(
             "cpu", torch.bfloat16, trains_in_bfloat16(self._precision, self.device)
         )
+
+
+class _RecordingDecoder:
+    """Keeps the distributions that `decoder` gives, which spares a second pass to score a draw."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._rows: Tensor | None = None
+        self._steps: list[tuple[Tensor, Tensor]] = []
+
+    def advance(self, words: Tensor) -> Tensor:
+        if self._rows is None:
+            self._rows = torch.arange(len(words), device=words.device)
+        logits = self._decoder.advance(words)
+        self._steps.append((self._rows, logits.log_softmax(dim=1, dtype=torch.float32)))
+        return logits
+
+    def keep(self, rows: Tensor) -> None:
+        assert self._rows is not None
+        self._decoder.keep(rows)
+        self._rows = self._rows[rows]
+
+    def log_prob(self, tokens: Tensor) -> Tensor:
+        """[B] of the tokens [B, T] that were drawn."""
+        total = torch.zeros(len(tokens), device=tokens.device)
+        for column, (rows, log_probs) in zip(tokens.T, self._steps, strict=False):
+            words = column[rows]
+            total.index_add_(0, rows, log_probs.gather(1, words[:, None])[:, 0] * (words != PAD))
+        return total
 
 
 def _shown(obs: Tensors) -> tuple[Tensor, Tensor, Tensor]:

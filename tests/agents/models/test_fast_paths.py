@@ -1,4 +1,4 @@
-"""One round alone, a large vocabulary and a GPU each have a path of their own, with equal results."""
+"""The paths for a single round, for a GPU and for a large vocabulary."""
 
 import numpy as np
 import pytest
@@ -10,30 +10,15 @@ from refgame_agents import Zoo
 from refgame_agents.models import decoding, layers
 from refgame_agents.models.speaker import SpeakerNet, additive_energies
 from refgame_agents.training import lstm
-from refgame_env import SpeakerView
+from refgame_env import SpeakerView, rules
 from refgame_env.game.vocabulary import SOS
 
 
 class HostSyncs(TorchFunctionMode):
     """Counts the calls for which a host would wait on a GPU: those that need a tensor's values."""
 
-    READS = frozenset(
-        [
-            "__bool__",
-            "__float__",
-            "__index__",
-            "__int__",
-            "__array__",
-            "cpu",
-            "item",
-            "numpy",
-            "tolist",
-            "masked_scatter",
-            "masked_select",
-            "nonzero",
-            "unique",
-        ]
-    )
+    COPIES = ("__array__", "__bool__", "__float__", "__index__", "__int__", "cpu", "item", "tolist")
+    READS = (*COPIES, "numpy", "masked_scatter", "masked_select", "nonzero", "unique")
 
     def __init__(self):
         super().__init__()
@@ -74,9 +59,9 @@ def test_a_single_round_says_what_it_would_in_a_batch(zoo, top_p):
 @pytest.mark.parametrize("name", ["baseline", "audience-aware", "rsa"])
 def test_a_gpus_path_says_the_same(zoo, as_on_a_gpu, name):
     speaker, view = zoo.speaker(name, "food"), view_of(zoo, 120)
-    expected = list(getattr(said := speaker.speak(view), "texts", said))
+    expected = rules.speak(speaker, view.gallery, view.rounds).texts
     as_on_a_gpu()
-    assert list(getattr(said := speaker.speak(view), "texts", said)) == expected
+    assert rules.speak(speaker, view.gallery, view.rounds).texts == expected
 
 
 @pytest.mark.parametrize("max_tokens", [8, 30, 300])
