@@ -14,7 +14,7 @@ from refgame_agents.training.stages import Curve
 from refgame_env.game.views import SpeakerView
 from refgame_env.support.errors import RefgameError
 
-ROUNDS, LEARNING_RATE, KL_WEIGHT = 49_152, 1e-3, 0.02
+ROUNDS, LEARNING_RATE, KL_WEIGHT = 49_152, 1.5e-3, 0.02
 ROUNDS_PER_ROLLOUT = 512
 
 
