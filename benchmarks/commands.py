@@ -17,7 +17,7 @@ STAGES = {
     "Training listeners": r"training the \S+ listener",
     "Drafting for simulators": "describing",
     "Training simulators": r"training the \S+ simulator",
-    "Playing": " speaks to ",
+    "Playing": " speaks to | hears ",
 }
 
 

@@ -93,7 +93,7 @@ def steering(zoo: Zoo, previous: float, batch: int, single: int) -> Iterator[Row
         f"in a batch of {batch:,}": lambda: speaker.speak(view),
         "in a batch of 32": lambda: [speaker.speak(part) for part in view[:128].batches(32)],
         "through env.step": lambda: through_the_environment(
-            zoo, speaker, listener, "test_seen", single
+            zoo, speaker, listener, single, split="test_seen"
         ),
         "by plain Algorithm 1": plainly,
     }

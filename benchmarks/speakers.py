@@ -1,6 +1,7 @@
 """Time each speaker against one audience: in a batch, and round by round through `env.step`."""
 
 from time import perf_counter
+from typing import Any
 
 from common import parser, scoring_rounds
 
@@ -12,16 +13,19 @@ from refgame_experiments.table import Table
 
 
 def through_the_environment(
-    zoo: Zoo, speaker: Speaker, listener: Listens, split: str, count: int
+    zoo: Zoo, speaker: Speaker, listener: Listens, count: int, seed: int = 0, **options: Any
 ) -> float:
-    """Seconds per round, the listener's turn included."""
-    env = ReferenceParallelEnv(zoo.dataset, split=split, rounds_per_episode=count)
-    players = {"speaker_0": speaker, "listener_0": listener}
-    observations, _ = env.reset(seed=0)
+    """Seconds per round over whole episodes of `count` rounds or more, with the listener's turn."""
+    env = ReferenceParallelEnv(zoo.dataset, **options)
+    players, steps = {"speaker_0": speaker, "listener_0": listener}, 0
+    env.reset(seed=seed)
     started = perf_counter()
-    while env.agents:
-        observations, *_ = env.step({n: players[n].act(observations[n]) for n in env.agents})
-    return (perf_counter() - started) / count
+    while steps < 2 * count:
+        observations, _ = env.reset()
+        while env.agents:
+            observations, *_ = env.step({n: players[n].act(observations[n]) for n in env.agents})
+            steps += 1
+    return 2 * (perf_counter() - started) / steps
 
 
 def main() -> None:
@@ -42,7 +46,7 @@ def main() -> None:
     rounds, listener, rows = scoring_rounds(zoo, args), zoo.listener("food"), []
     for name in args.speakers:
         speaker = zoo.speaker(name, "food")
-        single = through_the_environment(zoo, speaker, listener, args.split, args.single)
+        single = through_the_environment(zoo, speaker, listener, args.single, split=args.split)
         started = perf_counter()
         rules.speak(speaker, zoo.dataset.gallery, rounds)
         batched = (perf_counter() - started) / len(rounds)

@@ -7,7 +7,8 @@ from processes import run_python
 
 PARTS = {
     "commands": ["commands.py --dataset=shapes", "commands.py --dataset=photobook"],
-    "paper": ["paper_sizes.py --precision=bfloat16", "paper_sizes.py --precision=float32"],
+    "features": ["features.py", "game_length.py", "chat_throughput.py", "folder_scale.py"],
+    "paper": ["paper_sizes.py --precision=float32", "paper_sizes.py --precision=bfloat16"],
     "speakers": ["speakers.py --dataset=shapes", "speakers.py --dataset=photobook"],
     "environments": ["environments.py --dataset=shapes", "environments.py --dataset=photobook"],
 }

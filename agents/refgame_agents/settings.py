@@ -81,6 +81,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     simulator: Network
     """Its embeddings share a layer with h0, so they are `speaker.hidden` wide."""
     text_simulator: WordNetwork
+    """With `language_model=pretrained`, every simulator trains by these settings."""
     contextual: ContextualNetwork = ContextualNetwork(
         embedding=64,
         hidden=96,

@@ -3,7 +3,6 @@
 from pathlib import Path
 from statistics import fmean
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 from support import quick, read_run, tiny_dataset
 
 from refgame_agents import Listener, Speaker
+from refgame_agents.settings import flatten
 from refgame_env import Chain, Dataset, Mention, RefgameError
 from refgame_experiments.benchmark import run_benchmark
 from refgame_experiments.config import Benchmark, named
@@ -208,5 +208,6 @@ def test_a_run_of_the_first_release_keeps_its_settings_and_its_lstm():
     run = Run(Path(__file__).parents[1] / "fixtures/format_1_run")
     stored, settings = run.results["settings"], run.zoo(0).settings
     assert "language_model" not in stored and run.config.overrides["language_model"] == "lstm"
-    assert {name: msgspec.to_builtins(getattr(settings, name)) for name in stored} == stored
+    assert flatten(settings).items() >= flatten(stored).items()
+    assert settings.speaker.coverage == 1
     assert (run.transfer, run.stages) == ({}, [])

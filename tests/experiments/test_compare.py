@@ -14,6 +14,7 @@ from support import QUICK_RUN, read_run, run_command
 from toys import SPEAKERS, play_run
 
 from refgame_agents import Speaker
+from refgame_agents.settings import flatten
 from refgame_env.support.errors import RefgameError
 from refgame_experiments import cli
 from refgame_experiments.comparison import compare
@@ -82,7 +83,7 @@ def test_rounds_that_only_share_an_id_are_not_paired(runs, tmp_path):
     run, hashes = runs / "fewer", {"rounds": "other", "gallery": "other"}
     with pytest.raises(RefgameError, match="no two speakers played a round in common"):
         compare([run, altered(run, tmp_path / "edited", with_other_distractors)])
-    mine = {"dataset": "/mine"}
+    mine = {"dataset": "/mine", "split": "val"}
     with pytest.raises(RefgameError, match="different datasets"):
         compare([run, altered(run, tmp_path / "other", benchmark=mine, data_hashes=hashes)])
     moved = altered(run, tmp_path / "moved", benchmark=mine)
@@ -253,7 +254,7 @@ def test_a_run_of_the_first_release_opens_whole():
     run, (records, results) = Run(FORMAT_1_RUN), read_run(FORMAT_1_RUN)
     assert [msgspec.to_builtins(record) for record in run.records()] == records
     assert run.config.speakers == results["benchmark"]["speakers"]
-    assert msgspec.to_builtins(run.zoo(0).settings).items() >= results["settings"].items()
+    assert flatten(run.zoo(0).settings).items() >= flatten(results["settings"]).items()
     assert set(run.rounds["round_id"]) <= set(run.dataset.round_names)
     shown = defaultdict(list)
     for speaker, *_, accuracy in compare([FORMAT_1_RUN])["accuracy"].rows:

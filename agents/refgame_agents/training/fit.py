@@ -24,7 +24,7 @@ Examples = dict[str, Tensor]
 """Columns of equal height. Batches are made of rows that are alike in the column `length`."""
 
 _BATCHES_SORTED_TOGETHER = 32
-_VALIDATION_BATCH = 128
+_FEWEST_TO_VALIDATE = 128
 
 
 def fit(
@@ -54,7 +54,10 @@ def fit(
         plateau = ReduceLROnPlateau(optimizer, "max", 0.5, 2, threshold=5e-3, threshold_mode="abs")
 
     curve = Curve(loss=[], validation=[], measure=measure, chosen_epoch=0)
-    best_weights = net.state_dict()
+    best_weights, validation_batch = (
+        net.state_dict(),
+        max(_FEWEST_TO_VALIDATE, 2 * training.batch_size),
+    )
     with progress(f"seed {kit.seed}: training {description}", updates) as advance:
         for epoch in range(training.epochs):
             net.train()
@@ -74,7 +77,7 @@ def fit(
 
             net.eval()
             with torch.no_grad(), kit.workbench.autocast():
-                batches = validation["length"].argsort(stable=True).split(_VALIDATION_BATCH)
+                batches = validation["length"].argsort(stable=True).split(validation_batch)
                 result = float(torch.cat([score(_rows(validation, b)) for b in batches]).mean())
             curve["loss"].append(float(torch.stack(losses).mean()))
             curve["validation"].append(result)

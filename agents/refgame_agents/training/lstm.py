@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from refgame_agents.kit import Kit
 
 _FEWEST_SPOKEN_WORDS = 1024
+_PREVIOUS_LENGTHS = 0, 8, 13, 18
 
 
 class LstmLanguageModel(LanguageModel):
@@ -133,7 +134,7 @@ def _train(kit: "Kit", net: SpeakerNet) -> Curve:
 
 
 def _with_both_lengths(examples: Examples) -> Examples:
-    """Batch by the previous mention's length as well. First mentions have none, and go apart."""
+    """Batch by the previous mention's length, roughly, and only then by the utterance's."""
     previous = (examples["previous"] != PAD).sum(dim=1)
-    longer = examples["length"].maximum(previous)
-    return examples | {"length": longer.where(previous > 0, -longer)}
+    group = torch.bucketize(previous, previous.new_tensor(_PREVIOUS_LENGTHS))
+    return examples | {"length": group * (examples["tokens"].shape[1] + 1) + examples["length"]}

@@ -35,7 +35,8 @@ _FIT_BATCHES = 32
 def trained_simulator(kit: "SpeakerKit", text_only: bool) -> AnySimulatorNet:
     """It asks once about each training and validation round, or as many as the budget allows."""
     bench, settings = kit.workbench, kit.settings
-    size = settings.text_simulator if text_only else settings.simulator
+    is_two_stream = not text_only and settings.language_model == "lstm"
+    size = settings.simulator if is_two_stream else settings.text_simulator
 
     def make() -> AnySimulatorNet:
         if isinstance(model := kit.language_model, PretrainedLanguageModel):

@@ -1,6 +1,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from support import QUICK_RUN, read_run, run_command, some_rounds
 
@@ -81,6 +82,8 @@ def test_a_model_that_cannot_be_loaded_gets_one_line(zoo, tmp_path):
 
 def test_siglip_understands_people(photobook):
     zoo = Zoo(photobook)
-    rounds = some_rounds(zoo, 50)
+    rounds = some_rounds(zoo, 5000)
+    rounds = rounds[np.isin(rounds.images, rounds.images[::1000]).sum(axis=1) >= 4]  # few photos
+    rounds = rounds[:: len(rounds) // 50]
     played = rules.play(zoo.speaker("human"), zoo.listener("clip"), photobook.gallery, rounds)
     assert played.rewards.mean() > 0.6
