@@ -18,7 +18,7 @@ from refgame_env.support.errors import require_one_of
 PRESETS = ("quick", "default", "paper")
 
 _ADAM: dict[str, Any] = {"epochs": 100, "patience": 30, "schedule": "constant", "weight_decay": 0.0}
-_ONE_CYCLE: dict[str, Any] = {"patience": 30, "schedule": "one-cycle", "weight_decay": 0.05}
+_ONE_CYCLE: dict[str, Any] = {"patience": 30, "schedule": "one-cycle"}
 _NETWORKS = ("speaker", "listener", "simulator", "text_simulator", "contextual")
 
 # fmt: off
@@ -29,18 +29,20 @@ _DEFAULT = Settings(
     top_p=0.9,
     language_model="auto",
     captioner=Captioner(model="google/siglip2-base-patch16-224", embedding=64, hidden=128,
-                        dropout=0.1, learning_rate=1e-2, batch_size=96, epochs=3, **_ONE_CYCLE),
+                        dropout=0.1, learning_rate=1e-2, batch_size=96, epochs=3,
+                        weight_decay=0.05, **_ONE_CYCLE),
     speaker=SpeakerNetwork(embedding=48, hidden=128, attention=128, coverage=0.97, dropout=0.0,
                            learning_rate=7e-3, batch_size=64, epochs=3,
-                           **_ONE_CYCLE | {"weight_decay": 0.0}),
+                           weight_decay=0.0, **_ONE_CYCLE),
     listener=WordNetwork(embedding=64, hidden=128, attention=32, dropout=0.25,
                          learning_rate=1e-2, batch_size=128, epochs=5,
-                         **_ONE_CYCLE | {"weight_decay": 0.5}),
+                         weight_decay=0.5, **_ONE_CYCLE),
     simulator=Network(hidden=64, attention=16, dropout=0.0,
                       learning_rate=2e-2, batch_size=512, epochs=4,
-                      **_ONE_CYCLE | {"weight_decay": 0.3}),
+                      weight_decay=0.3, **_ONE_CYCLE),
     text_simulator=WordNetwork(embedding=128, hidden=128, attention=64, dropout=0.0,
-                               learning_rate=4e-3, batch_size=256, epochs=4, **_ONE_CYCLE),
+                               learning_rate=4e-3, batch_size=256, epochs=4,
+                               weight_decay=0.05, **_ONE_CYCLE),
     steering=Steering(rate=0.75, steps=24),
 )
 
