@@ -64,3 +64,10 @@ def test_scripts_run(command, tmp_path, monkeypatch, capsys):
 def test_the_glossary_defines_terms_as_the_report_does():
     page = (ROOT / "docs" / "glossary.md").read_text(encoding="utf-8")
     assert [term for term, (_, meaning) in TERMS.items() if f"{term} | {meaning}" not in page] == []
+
+
+def test_a_feature_is_timed_through_the_environment(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    script = runpy.run_path(str(ROOT / "benchmarks" / "features.py"))
+    milliseconds = script["through_env_step"](script["features"]("", ROOT)["conventions"])
+    assert len(milliseconds) == 2 and all(float(each) > 0 for each in milliseconds)

@@ -11,7 +11,7 @@ from refgame_agents.models import decoding, layers
 from refgame_agents.models.speaker import SpeakerNet, additive_energies
 from refgame_agents.training import lstm
 from refgame_env import SpeakerView, rules
-from refgame_env.game.vocabulary import SOS
+from refgame_env.game.vocabulary import EOS, SOS
 
 
 class HostSyncs(TorchFunctionMode):
@@ -69,7 +69,7 @@ def test_a_gpus_path_says_the_same(zoo, as_on_a_gpu, name):
 def test_a_gpu_waits_a_few_times_for_utterances_of_any_length(zoo, as_on_a_gpu, rounds, max_tokens):
     model, view = zoo.language_model.copy(), view_of(zoo, rounds)
     model.max_tokens = max_tokens
-    model.net.to_words.bias[decoding.EOS] -= 3
+    model.net.to_words.bias[EOS] -= 3
     plan = model.encode(view)
     as_on_a_gpu()
     with HostSyncs() as syncs:
