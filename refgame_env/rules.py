@@ -110,10 +110,15 @@ def play(
     return _transcript(states, np.concatenate(order).argsort())
 
 
+def batch_size(*agents: object) -> int:
+    """The most rounds that all of these may be shown in one view."""
+    return min(getattr(agent, "rounds_at_once", None) or _BATCH for agent in agents)
+
+
 def _steps(rounds: Rounds, *agents: Any) -> Iterator[tuple[NDArray[np.int64], bool]]:
     """For each step of play: its rows, and whether new games begin with it."""
     learners = [agent for agent in agents if learns(agent)]
-    size = min(getattr(agent, "rounds_at_once", None) or _BATCH for agent in agents)
+    size = batch_size(*agents)
     if rounds.game is None or not len(rounds):
         size = 1 if learners else size
         for rows in np.split(np.arange(len(rounds)), range(size, len(rounds), size)):

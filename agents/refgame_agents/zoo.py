@@ -35,7 +35,6 @@ from refgame_env.support.fingerprints import code_digest, digest
 
 Built = TypeVar("Built")
 
-_BATCH = 1024
 _SPEAKERS_SETTINGS = ("choices", "simulator", "text_simulator", "steering")
 
 
@@ -271,8 +270,9 @@ class Audience:
         """[B] its choice in each round, on hearing that round's text."""
         listener, gallery = self._zoo.asked_listener(self._spec), self._zoo.dataset.gallery
         choices = np.empty(len(rounds), np.int64)
-        for start in range(0, len(rounds), _BATCH):
-            rows = slice(start, start + _BATCH)
+        size = rules.batch_size(listener)
+        for start in range(0, len(rounds), size):
+            rows = slice(start, start + size)
             scores = rules.listen(listener, gallery, rounds.images[rows], Utterances(texts[rows]))
             choices[rows] = rules.choose(scores)
         return choices

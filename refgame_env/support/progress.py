@@ -21,7 +21,7 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Show a bar, and leave one line behind. Yields the function that advances it."""
     started = perf_counter()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()

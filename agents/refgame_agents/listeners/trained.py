@@ -7,7 +7,7 @@ from torch import Tensor
 from refgame_agents.base import Listener
 from refgame_agents.kit import Kit
 from refgame_agents.models.layers import in_order_of_length
-from refgame_agents.models.listener import ListenerNet
+from refgame_agents.models.listener import ListenerNet, Scene
 from refgame_agents.training.fit import Examples, fit_chooser, human_examples
 from refgame_agents.training.stages import Curve
 from refgame_env.game.views import ListenerView
@@ -28,10 +28,11 @@ class DomainListener(Listener):
     def listen(self, view: ListenerView) -> Tensor:
         bench = self.kit.workbench
 
-        def scores(tokens: Tensor, images: Tensor) -> list[Tensor]:
-            return [self.net(self.net.look(bench.features, images), tokens)]
+        def scores(tokens: Tensor, *seen: Tensor) -> list[Tensor]:
+            return [self.net(Scene(*seen), tokens)]
 
-        return in_order_of_length(scores, bench.tokens(view.texts), bench.tensor(view.images))[0]
+        scene = self.net.look(bench.features, bench.tensor(view.images))
+        return in_order_of_length(scores, bench.tokens(view.texts), *scene)[0]
 
     def _train(self, net: ListenerNet) -> Curve:
         kit = self.kit

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from refgame_env.game.vocabulary import PAD
 
@@ -34,6 +35,19 @@ def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
     if ids.numel() <= _FEW_IDS or not is_host(ids.device):  # not worth a sort, or a wait
         return ids.flatten(), torch.arange(ids.numel(), device=ids.device).view_as(ids)
     return ids.unique(return_inverse=True)
+
+
+def see_in_place(layer: nn.Linear, pictures: Tensor, places: Tensor) -> Tensor:
+    """`layer` on each round's pictures, joined in order: [N, D] and places [B, K] -> [B, H].
+
+    With fewer pictures than rounds, it is cheaper to work out each picture in each place once.
+    """
+    rounds, count = places.shape
+    if len(pictures) >= rounds:
+        return layer(embedding(places, pictures).flatten(1))
+    parts = nn.functional.linear(pictures, layer.weight.view(-1, pictures.shape[1]))
+    parts = parts.view(len(pictures), -1, count).mT.flatten(0, 1)
+    return embedding(places * count + torch.arange(count).to(places), parts).sum(dim=1) + layer.bias
 
 
 def in_order_of_length(

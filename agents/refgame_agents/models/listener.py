@@ -11,6 +11,7 @@ from refgame_agents.models.layers import (
     Dropout,
     WordPooling,
     distinct,
+    see_in_place,
     standardize,
     trim,
 )
@@ -64,7 +65,7 @@ class ListenerNet(nn.Module):
         """images [B, K] are rows of features [N, D]"""
         shown, places = distinct(images)
         seen = self.dropout(embedding(shown, features).to(self.embed.weight.dtype))
-        context = standardize(self.see_context(embedding(places, seen).flatten(1)).relu())
+        context = standardize(see_in_place(self.see_context, seen, places).relu())
         return Scene(self.mix_context(context), embedding(places, self.scorer.embed(seen)))
 
     def forward(self, scene: Scene, tokens: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from refgame_agents.models.layers import (
     distinct,
     in_order_of_length,
     padding_of,
+    see_in_place,
     standardize,
     trim,
 )
@@ -54,8 +55,11 @@ class SimulatorNet(nn.Module):
         """images [B, K] are rows of features [N, D]"""
         shown, places = distinct(images)
         seen = self.dropout(embedding(shown, features).to(self.embed.weight.dtype))
-        context = standardize(self.see_context(embedding(places, seen).flatten(1)))
-        return Scene(context, embedding(places, self.scorer.embed(seen)))
+        first, *others = self.see_context
+        context = see_in_place(first, seen, places)
+        for layer in others:
+            context = layer(context)
+        return Scene(standardize(context), embedding(places, self.scorer.embed(seen)))
 
     def forward(self, scene: Scene, tokens: Tensor, h0: Tensor) -> Tensor:
         """tokens [B, T] and h0 [B, E] -> scores [B, K]"""

@@ -1,7 +1,9 @@
 """From a run's folder to `RUN/analysis`. A finished part is cached, like any stage."""
 
 import hashlib
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -9,14 +11,15 @@ from pathlib import Path
 from matplotlib import rcParams
 
 from refgame_env.support import hub
-from refgame_env.support.cache import cached
+from refgame_env.support.cache import cached, look_up
 from refgame_env.support.errors import RefgameError, require_one_of
 from refgame_env.support.extras import require_extra
 from refgame_env.support.fingerprints import SOURCES, digest
-from refgame_env.support.progress import note
+from refgame_env.support.progress import console, note, progress
 from refgame_experiments.analyses.conditions import Conditions
 from refgame_experiments.analyses.config import PARTS, RATED_PARTS, Analysis, NotApplicable
 from refgame_experiments.analyses.publishing import Files, publish
+from refgame_experiments.commands.process import tune_process
 from refgame_experiments.render.outputs import SavedOutput, read_outputs, render_outputs
 from refgame_experiments.render.paths import path_shortener
 from refgame_experiments.run import Run
@@ -25,6 +28,7 @@ from refgame_experiments.runs.folder import ANALYSIS, H0, RESULTS, prepare_folde
 from refgame_experiments.runs.records import ROUNDS
 
 _OPTIONS = {"bertscore": "--bertscore", "grid": "--grid"} | dict.fromkeys(RATED_PARTS, "--aoa FILE")
+_MANY_PARTS, _LARGE_RUN_BYTES = 8, 10_000_000
 
 
 def analyze(folder: Path | str, options: Analysis | None = None) -> list[SavedOutput]:
@@ -48,13 +52,43 @@ def analyze(folder: Path | str, options: Analysis | None = None) -> list[SavedOu
     made: dict[str, Files] = {}
     reasons = {part: f"it needs {flag}" for part, flag in _OPTIONS.items() if not options.only}
     # BERTScore first, so that a model that cannot be had wastes no time.
-    for part in sorted(options.parts, key="bertscore".__ne__):
+    if "bertscore" in options.parts:
+        maker.prepare("bertscore")
+    _prepare_side_by_side(run, options, maker.lacking())
+    for part in options.parts:
         try:
             made[part] = maker.files(part)
         except NotApplicable as reason:
             reasons[part] = str(reason)
             note(f"skipped {part}: {reason}")
     return publish(run, {part: made[part] for part in PARTS if part in made}, reasons)
+
+
+def _prepare_side_by_side(run: Run, options: Analysis, parts: list[str]) -> None:
+    """Most parts can use only one core, so two processes cache a large run's, one from each end."""
+    if len(parts) < _MANY_PARTS or (run.folder / ROUNDS).stat().st_size < _LARGE_RUN_BYTES:
+        return
+    import joblib
+
+    threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or joblib.cpu_count(True))
+    if threads < 2:
+        return
+    jobs = (
+        joblib.delayed(_prepare)(run.folder.absolute(), options, p) for p in (parts, parts[::-1])
+    )
+    with (
+        progress(f"making {len(parts)} parts in two processes", None),
+        joblib.parallel_config("loky", n_jobs=2, inner_max_num_threads=threads // 2),
+    ):
+        joblib.Parallel()(jobs)
+
+
+def _prepare(folder: Path, options: Analysis, parts: list[str]) -> None:
+    tune_process()
+    console.quiet = True  # two processes' bars would overwrite each other
+    maker = _Maker(Run(folder, options.device), options)
+    for part in parts:
+        maker.prepare(part)
 
 
 class _Maker:
@@ -70,6 +104,17 @@ class _Maker:
 
     def files(self, part: str) -> Files:
         return cached("analysis", self._key(part), lambda: self._make(part))
+
+    def prepare(self, part: str) -> None:
+        """Put a part in the cache, if it can be cached and made. `files` says why not."""
+        if self._key(part):
+            with suppress(NotApplicable):
+                self.files(part)
+
+    def lacking(self) -> list[str]:
+        """The parts that the cache could hold, and does not."""
+        keys = {part: self._key(part) for part in self._options.parts}
+        return [part for part, key in keys.items() if key and look_up("analysis", key) is None]
 
     def _make(self, part: str) -> dict[str, bytes]:
         # Only now, as their libraries are slow to import.

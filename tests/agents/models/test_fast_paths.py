@@ -126,3 +126,12 @@ def test_its_rare_words_have_logits_and_a_score(zoo, few_words):
     assert first[:, few_words.spoken_words :].max() == 0
     score = few_words.score(plan, torch.full((2, 1), words - 1))
     assert ((score > -40) & (score < -np.log(words))).all()
+
+
+@pytest.mark.parametrize("pictures", [4, 40])
+def test_a_context_is_the_same_from_few_pictures_as_from_many(pictures):
+    random = torch.Generator().manual_seed(0)
+    features = torch.randn(pictures, 5, generator=random)
+    places, layer = torch.randint(pictures, (9, 3), generator=random), torch.nn.Linear(15, 7)
+    expected = layer(features[places].flatten(1))
+    torch.testing.assert_close(layers.see_in_place(layer, features, places), expected)
