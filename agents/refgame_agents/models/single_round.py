@@ -3,9 +3,12 @@
 One round's arithmetic takes less time than torch needs to dispatch it, so this uses NumPy.
 """
 
+from functools import cache, lru_cache
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from refgame_agents.models.decoding import word_noise
@@ -24,6 +27,25 @@ def decode_single_round(
     weights: DecoderWeights, plan: LstmPlan, keys: NDArray[np.int64], top_p: float, max_tokens: int
 ) -> Tensor:
     """Tokens [1, T] without EOS. An empty utterance is one PAD."""
+    noise = _noise(int(keys[0]), max_tokens)
+    # NumPy's threads and torch's would spin against each other, and take ten times as long.
+    with _numpys_threads().limit(limits=1):
+        return torch.tensor([_words(weights, plan, noise, top_p) or [PAD]])
+
+
+@lru_cache(maxsize=1)  # steering decodes the same round again and again
+def _noise(key: int, max_tokens: int) -> list[list[float]]:
+    return word_noise(np.array([key]), np.arange(max_tokens))[:, 0].tolist()
+
+
+@cache
+def _numpys_threads() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _words(
+    weights: DecoderWeights, plan: LstmPlan, noise: list[list[float]], top_p: float
+) -> list[int]:
     gates_of_word, energy = weights.gates_of_word.numpy(), weights.energy.numpy()
     [recur], (query, query_bias), (to_words, word_bias) = (
         [part.numpy() for part in layer.weights]
@@ -36,7 +58,7 @@ def decode_single_round(
     memory_logits, biased_memory = memory @ from_memory.T + word_bias, memory + query_bias
 
     word, words = SOS, []
-    for [noise] in word_noise(keys, np.arange(max_tokens)).tolist():
+    for draws in noise:
         gates = (recur @ hidden + gates_of_word[word]).reshape(4, -1)
         enter, keep, _, leave = 0.5 + 0.5 * np.tanh(0.5 * gates)  # the sigmoid
         cell = keep * cell + enter * np.tanh(gates[2])
@@ -47,10 +69,10 @@ def decode_single_round(
         else:
             shares = _weights_of(np.tanh(biased_memory + query @ hidden) @ energy)
             logits += (shares / shares.sum()) @ memory_logits
-        if (word := _sample_nucleus(logits, top_p, *noise)) == EOS:
+        if (word := _sample_nucleus(logits, top_p, *draws)) == EOS:
             break
         words.append(word)
-    return torch.tensor([words or [PAD]])
+    return words
 
 
 def _sample_nucleus(logits: Vector, top_p: float, first: float, second: float) -> int:

@@ -15,6 +15,7 @@ from support import entries, run_command, tiny_dataset
 from refgame_agents import Listener, Speaker
 from refgame_env.game.utterances import Trace, Utterances
 from refgame_env.support.errors import RefgameError
+from refgame_experiments.analyses import analysis
 from refgame_experiments.analyses.accuracy import forecasts
 from refgame_experiments.analyses.analysis import analyze
 from refgame_experiments.analyses.conditions import Conditions
@@ -301,3 +302,23 @@ def test_every_figure_is_drawn_and_hostile_words_stay_text(tmp_path, capsys):
     assert done.returncode == 0, done.stdout[-2000:]
     assert "Overfull" not in done.stdout
     assert "too large" not in done.stdout
+
+
+def test_two_processes_make_what_one_would(tmp_path, monkeypatch):
+    config = Benchmark("shapes", preset="quick", split="val", limit=40, transfer=["none"])
+    run_benchmark(config, tmp_path / "one")
+    shutil.copytree(tmp_path / "one", tmp_path / "two")
+    options = Analysis(only=["table5", "table7", "mentions", "figure2"], play=False)
+
+    def tables(name):
+        monkeypatch.setenv("REFGAME_HOME", str(tmp_path / f"{name}-cache"))
+        analyze(tmp_path / name, options)
+        return {file.name: file.read_bytes() for file in (tmp_path / name).glob("analysis/*.csv")}
+
+    alone = tables("one")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(analysis, "_MANY_PARTS", 2)
+    monkeypatch.setattr(analysis, "_LARGE_RUN_BYTES", 0)
+    monkeypatch.setattr(analysis._Maker, "_make", None)  # here, but not in the other processes
+    assert len(alone) >= 4
+    assert tables("two") == alone
