@@ -112,7 +112,8 @@ def play(
 
 def batch_size(*agents: object) -> int:
     """The most rounds that all of these may be shown in one view."""
-    return min(getattr(agent, "rounds_at_once", None) or _BATCH for agent in agents)
+    sizes = (getattr(agent, "rounds_at_once", _BATCH) for agent in agents)
+    return min(require_integer("rounds_at_once", size, least=1) for size in sizes)
 
 
 def _steps(rounds: Rounds, *agents: Any) -> Iterator[tuple[NDArray[np.int64], bool]]:

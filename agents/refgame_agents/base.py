@@ -36,8 +36,8 @@ class _Agent(ABC):
     """Set this to have what depends on a plug-in cached, and change it when that would change."""
     keeps_games_apart: ClassVar[bool] = False
     """Set this if `observe` keeps what it learns by `view.games`, so that games can be batched."""
-    rounds_at_once: ClassVar[int | None] = None
-    """The most rounds that `rules.play` shows it in one view. By default 1,024."""
+    rounds_at_once: ClassVar[int] = 1024
+    """The most rounds that `rules.play` and `kit.ask` show it in one view."""
 
     file_options: ClassVar[tuple[str, ...]] = ()
     """A built-in's options that name files, which `save` copies."""

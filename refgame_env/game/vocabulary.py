@@ -75,8 +75,9 @@ class Vocabulary:
         return text, ids
 
     def decode(self, tokens: NDArray[np.integer]) -> list[str]:
-        ends = ((tokens != PAD) * np.arange(1, tokens.shape[1] + 1)).max(axis=1, initial=0).tolist()
-        return [self.say(row[:end])[0] for row, end in zip(tokens.tolist(), ends, strict=True)]
+        # Cutting the padding off first spares most rows the search for special tokens.
+        rows = zip(tokens.tolist(), (tokens != PAD).sum(1).tolist(), strict=True)
+        return [self.say(row if any(row[count:]) else row[:count])[0] for row, count in rows]
 
     def _join(self, ids: list[int]) -> str:
         words, unspaced = self.words, self._unspaced

@@ -32,8 +32,8 @@ def decode(
 ) -> Tensor:
     """Sample an utterance for each key: tokens [B, max_tokens], padded and without EOS.
 
-    A CPU drops the rows that have ended after each word. A GPU would have to wait for the host
-    to do that, so it checks only a few times, and in between goes on with them.
+    A CPU drops the rows that have ended after each word. On a GPU that would take a host sync
+    each time, so it checks only a few times, and in between goes on with them.
     """
     noise = torch.from_numpy(word_noise(keys, np.arange(max_tokens))).to(device)
     stride = 1 if is_host(device) else math.ceil(max_tokens / (_CHECKS_ON_A_GPU + 1))

@@ -1,6 +1,6 @@
 """The frozen speaker's fast decoder. `LstmDecoder` is its plain twin.
 
-Steering spends nearly all its time here, so this is the one place that trades clarity for speed.
+Steering spends nearly all its time here, so it trades some clarity for speed.
 """
 
 from functools import lru_cache
@@ -16,7 +16,7 @@ _MANY_PRODUCTS = 2**22
 
 
 class FrozenDecoder:
-    """Gives the logits of the spoken words, with no work on padding and no wait for the host."""
+    """Gives the logits of the spoken words, with no work on padding and no host sync."""
 
     def __init__(self, weights: "DecoderWeights", plan: LstmPlan) -> None:
         self.weights = weights
@@ -52,7 +52,8 @@ class FrozenDecoder:
         read = memory.index_select(0, self.entries)
         energies = additive_energies(read, queries, self.weights.energy)
         padded = energies.new_full((len(self.rounds), self.width), -torch.inf)
-        shares = padded.put_(self.cells, energies).softmax(dim=1).take(self.cells)
+        padded.view(-1).index_copy_(0, self.cells, energies)
+        shares = padded.softmax(dim=1).view(-1).index_select(0, self.cells)
         return functional.embedding_bag(
             self.entries, memory, self.starts, mode="sum", per_sample_weights=shares
         )

@@ -137,7 +137,7 @@ class LanguageModelPolicy(BasePolicy):
 
         images, target, previous = _shown(obs)
         with self._autocast():
-            longer = actions.maximum(previous)  # padding only where both are
+            longer = actions.maximum(previous)  # as long as the longer of the two
             return in_order_of_length(of_rows, longer, actions, images, target, previous)[0]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:

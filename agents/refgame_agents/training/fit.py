@@ -54,10 +54,8 @@ def fit(
         plateau = ReduceLROnPlateau(optimizer, "max", 0.5, 2, threshold=5e-3, threshold_mode="abs")
 
     curve = Curve(loss=[], validation=[], measure=measure, chosen_epoch=0)
-    best_weights, validation_batch = (
-        net.state_dict(),
-        max(_FEWEST_TO_VALIDATE, 2 * training.batch_size),
-    )
+    best_weights = net.state_dict()
+    validation_batch = max(_FEWEST_TO_VALIDATE, 2 * training.batch_size)
     with progress(f"seed {kit.seed}: training {description}", updates) as advance:
         for epoch in range(training.epochs):
             net.train()

@@ -19,7 +19,7 @@ from refgame_agents.models.stepwise import DecoderWeights, FrozenDecoder, frozen
 from refgame_agents.training.fit import Examples, fit, human_examples
 from refgame_agents.training.stages import Curve, load_or_train, stage_key
 from refgame_env.game.views import SpeakerView
-from refgame_env.game.vocabulary import PAD
+from refgame_env.game.vocabulary import EOS, PAD
 
 if TYPE_CHECKING:
     from refgame_agents.kit import Kit
@@ -106,7 +106,9 @@ def _spoken_words(kit: "Kit") -> int:
     coverage, words = kit.settings.speaker.coverage, len(kit.vocabulary)
     if coverage == 1 or words <= _FEWEST_SPOKEN_WORDS:
         return words
-    covered = _word_counts(kit).cumsum(dim=0)
+    counts = _word_counts(kit)
+    counts[EOS] = 0
+    covered = counts.cumsum(dim=0)
     return max(_FEWEST_SPOKEN_WORDS, int((covered < coverage * covered[-1]).sum()) + 1)
 
 

@@ -1,6 +1,5 @@
 """How the command's own process keeps memory. A library call never changes this."""
 
-import atexit
 import ctypes
 import gc
 import os
@@ -38,4 +37,3 @@ def _keep_fewer_kernels() -> None:
 def _collect_less_often() -> None:
     """Importing torch makes a million lasting objects, and each full collection visits them all."""
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)

@@ -6,11 +6,11 @@ import torch
 from support import some_rounds
 from torch.overrides import TorchFunctionMode
 
-from refgame_agents import Zoo
+from refgame_agents import Listener, Zoo
 from refgame_agents.models import decoding, layers
 from refgame_agents.models.speaker import SpeakerNet, additive_energies
 from refgame_agents.training import lstm
-from refgame_env import SpeakerView, rules
+from refgame_env import RefgameError, SpeakerView, rules
 from refgame_env.game.vocabulary import EOS, SOS
 
 
@@ -111,7 +111,7 @@ def few_words(monkeypatch):
 
 def test_a_speaker_says_the_words_that_cover_a_share_of_peoples(zoo, few_words):
     said = zoo.dataset.utterances[zoo.dataset.split("train").ids]
-    tokens = lstm.with_end(few_words.tokens(said))
+    tokens = few_words.tokens(said)
     tokens, spoken = tokens[tokens > 0], few_words.spoken_words
     assert (tokens < spoken - 1).float().mean() < 0.8 <= (tokens < spoken).float().mean()
     view = view_of(zoo, 200)
@@ -135,3 +135,32 @@ def test_a_context_is_the_same_from_few_pictures_as_from_many(pictures):
     places, layer = torch.randint(pictures, (9, 3), generator=random), torch.nn.Linear(15, 7)
     expected = layer(features[places].flatten(1))
     torch.testing.assert_close(layers.see_in_place(layer, features, places), expected)
+
+
+def test_decoding_is_allowed_among_deterministic_algorithms_and_takes_tensors(zoo):
+    model, view = zoo.language_model, view_of(zoo, 5)
+    torch.use_deterministic_algorithms(True)
+    try:
+        tokens = model.sample(model.encode(view), view.rounds.keys)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert model.vocabulary.decode(tokens) == model.texts(tokens)
+
+
+def test_a_listener_is_shown_no_more_rounds_than_it_takes(zoo):
+    sizes = []
+
+    class Small(Listener):
+        rounds_at_once = 8
+
+        def listen(self, view):
+            sizes.append(len(view))
+            return np.zeros(view.images.shape)
+
+    speaker, rounds = zoo.speaker("baseline", "food", Small), some_rounds(zoo, 20)
+    speaker.kit.ask(rounds, ["red"] * 20)
+    rules.play(speaker, zoo.listener(Small, "food"), zoo.dataset.gallery, rounds)
+    assert sizes == [8, 8, 4] * 2
+    Small.rounds_at_once = "8"
+    with pytest.raises(RefgameError, match="rounds_at_once must be an integer"):
+        speaker.kit.ask(rounds, ["red"] * 20)
