@@ -27,6 +27,7 @@ from refgame_env.game.schedule import swap_partner as swap_partner
 from refgame_env.game.state import State, reward
 from refgame_env.game.utterances import Reply, Utterances, choose, join_columns
 from refgame_env.game.views import ListenerView, SpeakerView
+from refgame_env.support.errors import require_integer
 
 _BATCH = 1024
 
