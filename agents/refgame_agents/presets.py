@@ -78,7 +78,7 @@ def _widths(width: int) -> dict[str, Any]:
 _SHAPES = (
     _widths(64)
     | _of(*_NETWORKS, epochs=4, batch_size=128, learning_rate=6e-3)
-    | _of("speaker", epochs=3, learning_rate=8e-3)
+    | _of("speaker", hidden=96)
     | _of("listener", epochs=3, learning_rate=1.2e-2, dropout=0.1, weight_decay=0.05)
     | _of("simulator", hidden=48, attention=16, epochs=3, batch_size=512, learning_rate=2e-2)
 )
