@@ -17,6 +17,7 @@ from speakers import through_the_environment
 
 from refgame_agents import Zoo
 from refgame_env.support.cache import cache_home
+from refgame_env.support.progress import note
 from refgame_experiments.run import Run
 from refgame_experiments.table import Table
 
@@ -100,6 +101,7 @@ def main() -> None:
             if not only or name in only:
                 by_command = through_the_command(feature, Path(scratch, name + "-run"))
                 rows.append([name, *by_command, *through_env_step(feature)])
+                note(" ".join(rows[-1]))
     header = ["Feature", "Rounds", "Seconds", "Rounds", "Seconds", "GB"]
     header += [
         f"Milliseconds by env.step, {n} rounds" for n in (SINGLE_ROUNDS // 10, SINGLE_ROUNDS)

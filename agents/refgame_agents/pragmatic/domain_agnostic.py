@@ -89,7 +89,7 @@ class DomainAgnosticListener(Listener):
 
     def _embed(self, wanted: Tensor) -> Tensor:
         """[N] true of n pictures -> [n, E]"""
-        selection = _Selection(self.kit.gallery, np.flatnonzero(wanted.cpu().numpy()))
+        selection = Selection(self.kit.gallery, np.flatnonzero(wanted.cpu().numpy()))
         with OneDnnLinears():
             return self.kit.workbench.tensor(self._encoder.pictures(selection) * self._scale)
 
@@ -104,7 +104,7 @@ class DomainAgnosticListener(Listener):
         return cached("clip-texts", key, embed)["texts"][row_of]
 
 
-class _Selection(Gallery):
+class Selection(Gallery):
     """Some of a gallery's pictures."""
 
     def __init__(self, gallery: Gallery, images: NDArray[np.int64]) -> None:

@@ -6,8 +6,8 @@ import pytest
 from support import QUICK_RUN, read_run, run_command, some_rounds
 
 from refgame_agents import Kit, Zoo
+from refgame_agents.pragmatic.domain_agnostic import Selection
 from refgame_env import RefgameError, Utterances, rules
-from refgame_env.data.gallery import Gallery
 from refgame_experiments.drift.fluency import FluencyJudge
 
 PLUGIN = """
@@ -81,20 +81,6 @@ def test_a_model_that_cannot_be_loaded_gets_one_line(zoo, tmp_path):
         rules.listen(listener, zoo.dataset.gallery, rounds.images, Utterances(["hello"]))
 
 
-class SomePhotos(Gallery):
-    """A listener embeds its whole gallery, which would take a minute."""
-
-    def __init__(self, whole, images):
-        super().__init__(whole.ids[images], f"{whole.fingerprint} {images.tolist()}")
-        self.whole, self.images = whole, images
-
-    def picture(self, image):
-        return self.whole.picture(self.images[image])
-
-    def _compute_features(self):
-        return self.whole.features[self.images]
-
-
 def test_siglip_understands_people(photobook):
     zoo = Zoo(photobook)
     rounds = some_rounds(zoo, 5000)
@@ -103,6 +89,7 @@ def test_siglip_understands_people(photobook):
     photos, images = np.unique(rounds.images, return_inverse=True)
     assert len(photos) <= 60
     listener, said = zoo.listener("clip"), Utterances(photobook.utterances[rounds.ids])
-    listener.kit.gallery = gallery = SomePhotos(photobook.gallery, photos)
+    # It embeds its whole gallery, which would take a minute.
+    listener.kit.gallery = gallery = Selection(photobook.gallery, photos)
     scores = rules.listen(listener, gallery, images, said)
     assert np.mean(rules.choose(scores) == rounds.target) > 0.6
