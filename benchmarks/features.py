@@ -56,7 +56,7 @@ def features(url: str, saved: Path) -> dict[str, Feature]:
 
 
 def through_the_command(feature: Feature, out: Path) -> list[str]:
-    """For each size: the lines played, the seconds, and for the larger the peak memory."""
+    """For each size: the rounds played with all listeners, and the seconds."""
     command = [
         *("-m", "refgame_experiments", "benchmark", "--dataset", feature.dataset, "--out", out),
         *("--speakers", feature.speaker, "--listener", feature.listener, *feature.options.split()),
@@ -67,7 +67,7 @@ def through_the_command(feature: Feature, out: Path) -> list[str]:
     for limit in feature.many // 10, feature.many:
         cost = run_python(*command, "--limit", limit)
         cells += [f"{len(Run(out).rounds):,}", f"{cost.seconds:.1f}"]
-    return [*cells, f"{cost.gigabytes:.1f}"]
+    return cells
 
 
 def through_env_step(feature: Feature) -> list[str]:
@@ -102,7 +102,7 @@ def main() -> None:
                 by_command = through_the_command(feature, Path(scratch, name + "-run"))
                 rows.append([name, *by_command, *through_env_step(feature)])
                 note(" ".join(rows[-1]))
-    header = ["Feature", "Rounds", "Seconds", "Rounds", "Seconds", "GB"]
+    header = ["Feature", "Rounds", "Seconds", "Rounds", "Seconds"]
     header += [
         f"Milliseconds by env.step, {n} rounds" for n in (SINGLE_ROUNDS // 10, SINGLE_ROUNDS)
     ]
