@@ -1,7 +1,7 @@
 """The two-stream simulator (section 5.3 and appendix A.3), and any simulator in a speaker's use."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -56,7 +56,7 @@ class SimulatorNet(nn.Module):
         shown, places = distinct(images)
         seen = self.dropout(embedding(shown, features).to(self.embed.weight.dtype))
         first, *others = self.see_context
-        context = see_in_place(first, seen, places)
+        context = see_in_place(cast(nn.Linear, first), seen, places)
         for layer in others:
             context = layer(context)
         return Scene(standardize(context), embedding(places, self.scorer.embed(seen)))
