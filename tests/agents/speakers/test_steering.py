@@ -28,8 +28,12 @@ def moves(trace):
 # A low rate takes many steps, so that rounds leave the batch at different times.
 @pytest.mark.parametrize("rate", [0.5, 2.0])
 @pytest.mark.parametrize(("name", "general"), [("audience-aware", False), ("self-aware", True)])
-def test_batched_steering_is_algorithm_1(zoo, view, name, general, rate):
+def test_batched_steering_is_algorithm_1(zoo, name, general, rate):
     speaker = zoo.speaker(name, audience="food", steps=12, rate=rate)
+    # `self-aware` seldom has to steer, so make sure of some rounds in which it does.
+    view = SpeakerView(zoo.dataset.gallery, some_rounds(zoo, 1400))
+    steered = np.flatnonzero([len(trace.texts) > 1 for trace in speaker.speak(view).traces])
+    view = view[np.union1d(steered[:20], np.arange(0, 1400, 35))]
     simulator = speaker.kit.simulator(general=general)
     said = speaker.speak(view)
     for row, trace in enumerate(said.traces):
