@@ -29,7 +29,7 @@ from refgame_env.game.utterances import Reply, Utterances, choose, join_columns
 from refgame_env.game.views import ListenerView, SpeakerView
 from refgame_env.support.errors import require_integer
 
-_BATCH = 1024
+ROUNDS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ def play(
 
 def batch_size(*agents: object) -> int:
     """The most rounds that all of these may be shown in one view."""
-    sizes = (getattr(agent, "rounds_at_once", _BATCH) for agent in agents)
+    sizes = (getattr(agent, "rounds_at_once", ROUNDS_AT_ONCE) for agent in agents)
     return min(require_integer("rounds_at_once", size, least=1) for size in sizes)
 
 

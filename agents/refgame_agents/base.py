@@ -14,6 +14,7 @@ from refgame_env.envs.observations import listener_view, speaker_view
 from refgame_env.game.players import ask_listener, ask_speaker, does_nothing, learns
 from refgame_env.game.utterances import NO_CHOICE, Utterances
 from refgame_env.game.views import ListenerView, SpeakerView, View
+from refgame_env.rules import ROUNDS_AT_ONCE
 from refgame_env.support.errors import RefgameError
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class _Agent(ABC):
     """Set this to have what depends on a plug-in cached, and change it when that would change."""
     keeps_games_apart: ClassVar[bool] = False
     """Set this if `observe` keeps what it learns by `view.games`, so that games can be batched."""
-    rounds_at_once: ClassVar[int] = 1024
+    rounds_at_once: ClassVar[int] = ROUNDS_AT_ONCE
     """The most rounds that `rules.play` and `kit.ask` show it in one view."""
 
     file_options: ClassVar[tuple[str, ...]] = ()

@@ -112,12 +112,8 @@ class LanguageModelPolicy(BasePolicy):
 
     def forward(self, obs: Tensors, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """Sentences [B, T], values [B, 1] and log-probabilities [B]."""
-        # The whole distribution, not its nucleus, as that is what `log_prob` describes.
-        top_p = 0 if deterministic else 1
-        keys = torch.randint(KEY_LIMIT, (len(obs["images"]),)).numpy()
-        with self._autocast():
-            decoder = _RecordingDecoder(self.net.start(self._encode(self.net, *_shown(obs))))
-            actions = decode(decoder, keys, top_p, self.max_tokens, self.device)
+        decoder = _RecordingDecoder(self._start(obs), len(obs["images"]), self.device)
+        actions = self._say(decoder, obs, deterministic)
         return actions, self.predict_values(obs), decoder.log_prob(self._chosen(actions))
 
     def evaluate_actions(self, obs: Tensors, actions: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -141,7 +137,18 @@ class LanguageModelPolicy(BasePolicy):
             return in_order_of_length(of_rows, longer, actions, images, target, previous)[0]
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
-        return self(observation, deterministic)[0]
+        return self._say(self._start(observation), observation, deterministic)
+
+    def _start(self, obs: Tensors) -> Decoder:
+        with self._autocast():
+            return self.net.start(self._encode(self.net, *_shown(obs)))
+
+    def _say(self, decoder: Decoder, obs: Tensors, deterministic: bool) -> Tensor:
+        # The whole distribution, not its nucleus, as that is what `log_prob` describes.
+        top_p = 0 if deterministic else 1
+        keys = torch.randint(KEY_LIMIT, (len(obs["images"]),)).numpy()
+        with self._autocast():
+            return decode(decoder, keys, top_p, self.max_tokens, self.device)
 
     def _chosen(self, actions: Tensor) -> Tensor:
         """With their ends. A sentence that reaches the limit was cut off, and never chose one."""
@@ -159,20 +166,16 @@ class LanguageModelPolicy(BasePolicy):
 class _RecordingDecoder:
     """Keeps the distributions that `decoder` gives, which spares a second pass to score a draw."""
 
-    def __init__(self, decoder: Decoder) -> None:
-        self._decoder = decoder
-        self._rows: Tensor | None = None
+    def __init__(self, decoder: Decoder, rounds: int, device: torch.device) -> None:
+        self._decoder, self._rows = decoder, torch.arange(rounds, device=device)
         self._steps: list[tuple[Tensor, Tensor]] = []
 
     def advance(self, words: Tensor) -> Tensor:
-        if self._rows is None:
-            self._rows = torch.arange(len(words), device=words.device)
         logits = self._decoder.advance(words)
         self._steps.append((self._rows, logits.log_softmax(dim=1, dtype=torch.float32)))
         return logits
 
     def keep(self, rows: Tensor) -> None:
-        assert self._rows is not None
         self._decoder.keep(rows)
         self._rows = self._rows[rows]
 

@@ -97,7 +97,8 @@ def trained_lstm(kit: "Kit") -> LstmLanguageModel:
 
 def _word_counts(kit: "Kit") -> Tensor:
     """[V] how often people say each word in training, and how often they end."""
-    tokens = with_end(human_examples(kit, "train")(0)["tokens"])
+    dataset = kit.workbench.dataset
+    tokens = with_end(kit.workbench.tokens(dataset.utterances[dataset.split("train").ids]))
     return tokens[tokens != PAD].bincount(minlength=len(kit.vocabulary))
 
 
